@@ -26,7 +26,7 @@ var passes = []pass{
 	},
 	{
 		name: "spread over the grid", doc: "turn global and local loops into the work of one item, with barriers and shared memory",
-		run:   func(f *loop.Func, _ target.Target) { must(f, launch.Spread(f, launch.Common)) },
+		run:   func(f *loop.Func, _ target.Target) { must(f, launch.Spread(f, target.CommonLimits)) },
 		after: []string{"guard accesses"}, forGPU: true,
 	},
 	{

@@ -22,10 +22,14 @@ type Arg struct {
 
 // Function is code with the C signature void f(void *args, int64_t begin, int64_t end, void *scratch).
 // It runs the tasks from begin to end, which touch no memory that other tasks write.
+// For a GPU it is an entry point that takes Params, and runs once for each item of its step's grid.
 type Function struct {
 	Name string
 	// Offset is its entry in the plan's Code.
 	Offset int
+	// Params has, for each parameter of a GPU's function, its slot in the kernel's Args. A scalar is passed as its
+	// 8-byte slot, an image as the image object, and any other value as a pointer to its first byte.
+	Params []int
 }
 
 // Step is one launch.
@@ -36,6 +40,8 @@ type Step struct {
 	Slots []int
 	// Cycles estimates what all tasks together cost one core.
 	Cycles int64
+	// Groups and Items are the extents of a GPU's grid and of each work group, x first. None is below 1.
+	Groups, Items [3]int
 }
 
 // Kernel is the steps that compute one group of fused operators.
@@ -66,7 +72,7 @@ type Span struct{ Offset, Bytes int }
 type Plan struct {
 	Kernels   []Kernel
 	Functions []Function
-	// Source is the C of all functions, or Code their machine code, as the target's format says.
+	// Source is the C, OpenCL C or CUDA C of all functions, or Code their machine code, as the target's format says.
 	Source string
 	Code   []byte
 

@@ -25,6 +25,8 @@ type Format uint8
 const (
 	C Format = iota
 	X86
+	OpenCL
+	CUDA
 )
 
 // Target holds every setting that generated code depends on.
@@ -34,6 +36,8 @@ type Target struct {
 	// L1 and L2 are the bytes of data cache that one core has.
 	L1, L2  int
 	Threads int
+	// GPU is zero unless the format is OpenCL or CUDA.
+	GPU GPU
 	// Verify checks the loops after every pass and not only the first, and Trace prints them to standard error.
 	Verify, Trace bool
 }

@@ -6,16 +6,6 @@ import (
 	"slices"
 )
 
-// Limits is what a device allows a launch. Extents are listed x first.
-type Limits struct {
-	Groups, Items [3]int
-	// GroupItems bounds the items of one work group, and SharedBytes its memory.
-	GroupItems, SharedBytes int
-}
-
-// Common is CUDA's limits, with the least shared memory that OpenCL promises.
-var Common = Limits{Groups: [3]int{1<<31 - 1, 65535, 65535}, Items: [3]int{1024, 1024, 64}, GroupItems: 1024, SharedBytes: 32 << 10}
-
 // Fit returns at most three extents within the limits whose product is that of the given ones. It merges neighbours
 // if that is enough, and otherwise moves factors from each extent that is too large to the next.
 func Fit(extents []int, limits [3]int) ([]int, error) {

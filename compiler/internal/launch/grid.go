@@ -6,6 +6,7 @@ import (
 
 	"github.com/gradbook/gradbook/compiler/internal/expr"
 	"github.com/gradbook/gradbook/compiler/internal/loop"
+	"github.com/gradbook/gradbook/internal/target"
 )
 
 // sharedAlignment suits the widest vector that a GPU loads.
@@ -14,7 +15,7 @@ const sharedAlignment = 16
 // Spread makes a function's body that of one item. A group's work is a row of phases: each is a nest of local loops,
 // or what stands between two of those. A barrier parts them, and what passes between them is shared memory.
 // Where a phase lacks one of the local loops, only the first item along it works.
-func Spread(f *loop.Func, limits Limits) error {
+func Spread(f *loop.Func, limits target.Limits) error {
 	b := f.Builder
 	var globals, locals, runs []*expr.Node
 	body := f.Body

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gradbook/gradbook/compiler/internal/launch"
+	"github.com/gradbook/gradbook/internal/target"
 )
 
 const (
@@ -124,7 +124,7 @@ func (u *unit) refuse(op Op, a *axis, amount int) string {
 		}
 		return u.taken(ops...)
 	}
-	switch limits := launch.Common; {
+	switch limits := target.CommonLimits; {
 	case a.left == 1:
 		return "earlier Opts have taken the whole axis"
 	case amount < 2:

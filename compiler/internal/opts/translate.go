@@ -10,6 +10,7 @@ import (
 	"github.com/gradbook/gradbook/compiler/internal/launch"
 	"github.com/gradbook/gradbook/compiler/internal/lower"
 	"github.com/gradbook/gradbook/internal/schedule"
+	"github.com/gradbook/gradbook/internal/target"
 )
 
 // gpuLanes is the widest vector that every GPU loads at once.
@@ -93,17 +94,17 @@ func (t *translation) reduce(perGroup, perItem string) error {
 	t.settle(partial, t.out, perGroup)
 	t.mark(schedule.Local, partial, slices.Concat(t.parts[Local], kept))
 	t.settle(private, partial, last(kept))
-	if _, err := launch.FitLoops(extentsOf(partial, t.parts[Local], kept), launch.Common.Items); err != nil {
+	if _, err := launch.FitLoops(extentsOf(partial, t.parts[Local], kept), target.CommonLimits.Items); err != nil {
 		return fmt.Errorf("the items of its work groups: %w", err)
 	}
 	return nil
 }
 
 func (t *translation) checkGrid() error {
-	if _, err := launch.FitLoops(extentsOf(t.out, loopsOf(t.axes)), launch.Common.Groups); err != nil {
+	if _, err := launch.FitLoops(extentsOf(t.out, loopsOf(t.axes)), target.CommonLimits.Groups); err != nil {
 		return fmt.Errorf("its work groups: %w", err)
 	}
-	if _, err := launch.FitLoops(extentsOf(t.out, t.parts[Local]), launch.Common.Items); err != nil {
+	if _, err := launch.FitLoops(extentsOf(t.out, t.parts[Local]), target.CommonLimits.Items); err != nil {
 		return fmt.Errorf("the items of its work groups: %w", err)
 	}
 	return nil
