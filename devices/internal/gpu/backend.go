@@ -1,0 +1,87 @@
+// Package gpu runs compiled plans on a device with memory of its own. It holds all that OpenCL and CUDA share, over
+// a Backend that makes the driver's calls.
+package gpu
+
+import (
+	"errors"
+	"time"
+
+	"github.com/gradbook/gradbook/internal/target"
+)
+
+// Backend is one device with one queue, which does its work in the order given. Calls come from any goroutine, on any
+// thread. Those that use the queue (Write, Read, Copy, Launch, Finish) come one at a time; the rest may overlap them.
+type Backend interface {
+	Info() Info
+
+	// Alloc returns memory of undefined contents. Bytes is never zero. If the device has no room, the error wraps ErrFull.
+	Alloc(Layout) (Memory, error)
+	// Free is only called on memory that no queued work uses.
+	Free(Memory)
+	// Write and Read copy the first bytes of a buffer, or a whole image, after the queued work. They return when the
+	// slice, which is never empty, is no longer needed.
+	Write(to Memory, from []byte) error
+	Read(to []byte, from Memory) error
+	// Copy queues a copy of the first bytes of a buffer, or of a whole image, to memory of the same layout.
+	Copy(to, from Memory, bytes int) error
+
+	// Build compiles source. The error of a failed build has the compiler's log. It is called inside KeepSignals.
+	Build(source string) (Module, error)
+	// Load takes what Module.Binary gave on a device with the same Info.Fingerprint. It is called inside KeepSignals.
+	Load(binary []byte) (Module, error)
+
+	// Launch queues a function. Each argument is 8 bytes: a Memory's Handle, or a scalar's slot. They are not used after
+	// the call. The Timer is nil unless timed is set.
+	Launch(f Function, args []uint64, groups, items [3]int, timed bool) (Timer, error)
+	// Finish waits for the queued work, and reports its failure.
+	Finish() error
+}
+
+// Info describes a device.
+type Info struct {
+	// Description names the device and its driver, for people.
+	Description string
+	// Fingerprint changes with all that a binary depends on but its source: device, compiler's version and options.
+	Fingerprint string
+	Target      target.Target
+	// MemoryBytes is all of the device's memory, and BufferBytes the most that one buffer may have.
+	MemoryBytes, BufferBytes int
+}
+
+// ErrFull is that a device has no room.
+var ErrFull = errors.New("the device is full")
+
+// Layout is the form of some memory. Only memory of equal layouts is interchangeable.
+type Layout struct {
+	Bytes int
+	// Height and Width count the pixels of an image, each of four float32 or float16. They are zero for a buffer.
+	Height, Width int
+}
+
+// IsImage reports whether the memory is an image object.
+func (l Layout) IsImage() bool { return l.Height > 0 }
+
+// Memory is a buffer or an image on a device.
+type Memory struct {
+	// Handle is what a function takes: a cl_mem, or a CUdeviceptr.
+	Handle uint64
+	Layout
+}
+
+// Module is built code.
+type Module interface {
+	Function(name string) (Function, error)
+	// Binary may be slow. It is called in the background, inside KeepSignals, and never after Close.
+	Binary() ([]byte, error)
+	// Close releases the module and its functions, which no queued work uses.
+	Close()
+}
+
+// Function is the driver's handle of an entry point.
+type Function uintptr
+
+// Timer measures one launch on the device's own clock.
+type Timer interface {
+	// Elapsed is called once, after Finish, and releases the timer.
+	Elapsed() (time.Duration, error)
+}
