@@ -202,7 +202,7 @@ def test_resnet_notebook(kernelspec, tmp_path, monkeypatch):
 
     monkeypatch.setenv("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     shutil.copytree(ROOT / "notebooks" / "resnet", tmp_path / "resnet")
-    notebook = nbformat.read(ROOT / "notebooks" / "06-resnet-coreml.ipynb", as_version=4)
+    notebook = nbformat.read(ROOT / "notebooks" / "14-resnet-coreml.ipynb", as_version=4)
     check_outputs(notebook)
     nbclient.NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     check_outputs(notebook)

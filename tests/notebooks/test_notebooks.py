@@ -13,10 +13,10 @@ FASHION_MNIST = pathlib.Path("/usr/share/datasets/fashion-mnist")
 # For each notebook: the percentage that it reports, its least value, and texts among its other outputs.
 CLAIMS = {
     "01-first-model": ("test accuracy", 95, ["20 images of 8 × 8", "line plot", "20/20", "GFLOP/s", "float32 [8 8] on"]),
-    "02-fashion-mnist": ("test accuracy", 85, ["60000 images", "2,345 points", "heat map"]),
-    "03-cnn": ("test accuracy", 88, ["2400/2400", "32 images of 28 × 28"]),
-    "04-transformer": ("right lines", 70, ["line plot", " gave "]),
-    "07-image-pipeline": ("unchanged pixels", 100, ["sliding by 1 along y", "folded along y", "corners.ClearSchedule()"]),
+    "05-fashion-mnist": ("test accuracy", 85, ["60000 images", "2,345 points", "heat map"]),
+    "06-cnn": ("test accuracy", 88, ["2400/2400", "32 images of 28 × 28"]),
+    "07-transformer": ("right lines", 70, ["line plot", " gave "]),
+    "10-image-pipeline": ("unchanged pixels", 100, ["sliding by 1 along y", "folded along y", "corners.ClearSchedule()"]),
 }
 
 

@@ -3,7 +3,7 @@ import json
 import pathlib
 
 MODEL = "distilbert/distilgpt2"
-NOTEBOOK = pathlib.Path(__file__).parents[2] / "notebooks" / "05-gpt2.ipynb"
+NOTEBOOK = pathlib.Path(__file__).parents[2] / "notebooks" / "13-gpt2.ipynb"
 STORES = {
     "float32": "(*tensor.Tensor).Realize",
     "int8": "func(w *tensor.Tensor) *tensor.Tensor { return weights.Quantize(w, weights.Int8(0)) }",
