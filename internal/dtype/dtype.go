@@ -3,8 +3,8 @@ package dtype
 
 import "fmt"
 
-// DType is an element type. Values are comparable and print in lower case.
-type DType uint8
+// DType is an element type, or an image of such elements. Values are comparable and print in lower case.
+type DType uint64
 
 // The element types. A Bool is stored as one byte, 0 or 1.
 const (
@@ -33,21 +33,24 @@ var traits = [...]struct {
 	Float16: {"float16", 2}, BFloat16: {"bfloat16", 2}, Float32: {"float32", 4}, Float64: {"float64", 8},
 }
 
-// Valid reports whether d is one of the element types.
+// Valid reports whether d is one of the element types, which an image is not.
 func Valid(d DType) bool { return d >= Bool && d <= Float64 }
 
 func (d DType) String() string {
-	if !Valid(d) {
-		return fmt.Sprintf("dtype(%d)", uint8(d))
+	switch {
+	case Valid(d):
+		return traits[d].name
+	case d.IsImage():
+		return imageName(d)
 	}
-	return traits[d].name
+	return fmt.Sprintf("dtype(%d)", uint64(d))
 }
 
 // Size is the number of bytes that one element takes.
-func (d DType) Size() int { return traits[d].size }
+func (d DType) Size() int { return traits[Channel(d)].size }
 
-// IsFloat reports whether d is a floating-point type.
-func (d DType) IsFloat() bool { return d >= Float16 && d <= Float64 }
+// IsFloat reports whether d is a floating-point type or an image.
+func (d DType) IsFloat() bool { return Channel(d) >= Float16 && Channel(d) <= Float64 }
 
 // IsInteger reports whether d is a signed or unsigned integer type.
 func (d DType) IsInteger() bool { return d >= Int8 && d <= Uint64 }

@@ -35,12 +35,15 @@ type Operation struct {
 	Label  string
 	// Algorithm is a Pipeline's.
 	Algorithm *Algorithm
+	// Image, if not zero, is the image dtype that the value has as an input or a result of a plan, on a device
+	// that holds such an image. The value is Float32, fills the image, and is exact in the image's channels.
+	Image dtype.DType
 }
 
 // Size is the number of elements.
 func (o *Operation) Size() int { return Size(o.Shape) }
 
-// Bytes is the size of the value in memory.
+// Bytes is the size of the value in a buffer.
 func (o *Operation) Bytes() int { return o.Size() * o.DType.Size() }
 
 // Size is the number of elements of a shape.
@@ -60,11 +63,11 @@ type Node struct {
 	Operation
 
 	depth   atomic.Int32 // 0 once nothing is left to compute
+	place   int32        // its position in the last walk that reached it
+	walk    uint64       // that walk
 	args    []*Node
 	inline  [2]*Node // backs args, to save most nodes an allocation
 	storage Storage
-	walk    uint64 // the last walk that reached the node
-	place   int32  // its position in that walk
 }
 
 // mutex guards args, storage, walk and place of all nodes. It is never held while a device works.
@@ -82,9 +85,13 @@ func New(operation Operation, args ...*Node) *Node {
 	return n
 }
 
-// NewInput makes a node for a value that exists.
+// NewInput makes a node for a value that exists. Its dtype may be an image.
 func NewInput(d dtype.DType, shape []int, storage Storage) *Node {
-	return &Node{Operation: Operation{Op: Input, DType: d, Shape: shape}, storage: storage}
+	n := &Node{Operation: Operation{Op: Input, DType: dtype.Element(d), Shape: shape}, storage: storage}
+	if d.IsImage() {
+		n.Image = d
+	}
+	return n
 }
 
 // Depth is the longest chain of operators that the node awaited when it was made, or 0 once it is computed.

@@ -48,6 +48,9 @@ type visit struct {
 
 var walks uint64
 
+// imageMark stands in a key before a value that is an image. No operator has its number.
+const imageMark = 0xff
+
 // Walk traces the results. Donors maps a result to a computed node whose memory it may take; it may be nil.
 func (t *Trace) Walk(results []*Node, donors map[*Node]*Node) {
 	t.Reset()
@@ -68,12 +71,17 @@ func (t *Trace) Walk(results []*Node, donors map[*Node]*Node) {
 	t.Key = append(t.Key, 0)
 	for _, n := range t.Outputs {
 		place := -1
-		if d := donors[n]; d != nil && d.walk == walks && d.storage != nil && d.DType == n.DType && d.Size() == n.Size() {
+		if d := donors[n]; d != nil && d.walk == walks && d.storage != nil && canReplace(n, d) {
 			place = int(d.place)
 		}
 		t.donors = append(t.donors, place)
 		t.Key = appendInt(appendInt(t.Key, int(n.place)), place)
 	}
+}
+
+// canReplace reports whether n could take the memory of a donor. No kernel both reads and writes an image.
+func canReplace(n, donor *Node) bool {
+	return donor.DType == n.DType && donor.Size() == n.Size() && donor.Image == 0 && n.Image == 0
 }
 
 // Look is a Walk that no plan follows, so it does not count for Traced.
@@ -121,6 +129,9 @@ func (t *Trace) descend(root *Node) {
 func (t *Trace) add(n *Node) {
 	t.steps = append(t.steps, step{node: n, input: n.storage != nil, traced: n.walk != 0, firstArg: len(t.args)})
 	n.walk, n.place = walks, int32(len(t.steps)-1)
+	if n.Image != 0 {
+		t.Key = binary.LittleEndian.AppendUint64(append(t.Key, imageMark), uint64(n.Image))
+	}
 	if n.storage != nil {
 		t.Inputs = append(t.Inputs, n.storage)
 		t.Key = appendInts(append(t.Key, byte(Input), byte(n.DType)), n.Shape)
@@ -158,7 +169,7 @@ func (t *Trace) Program() *Program {
 		v := Value{Operation: s.node.Operation, Args: args[s.firstArg:]}
 		args = args[:s.firstArg]
 		if s.input {
-			v.Operation = Operation{Op: Input, DType: v.DType, Shape: v.Shape}
+			v.Operation = Operation{Op: Input, DType: v.DType, Shape: v.Shape, Image: v.Image}
 		} else if v.Op == Scalar {
 			v.Number = 0
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/gradbook/gradbook/internal/dtype"
 	"github.com/gradbook/gradbook/internal/graph"
 	"github.com/gradbook/gradbook/internal/plan"
+	"github.com/gradbook/gradbook/internal/target"
 )
 
 // opGreater is a maximum that may drop NaN. It serves where the NaN reaches the result by another way.
@@ -18,7 +19,7 @@ const minAttentionQueries = 6
 
 // expandProgram copies a program, with its whole operators expanded and its empty operands gone.
 // It returns the node of each value.
-func expandProgram(p *graph.Program) (*nodes, []*node) {
+func expandProgram(p *graph.Program, gpu target.GPU) (*nodes, []*node) {
 	g := &nodes{byKey: map[string]*node{}}
 	readers := make([]int, len(p.Values))
 	for _, v := range p.Values {
@@ -37,6 +38,9 @@ func expandProgram(p *graph.Program) (*nodes, []*node) {
 			args[j] = made[arg]
 		}
 		g.origin = ""
+		if v.Op != graph.Input || !gpu.HoldsImage(v.Image) {
+			v.Image = 0
+		}
 		switch {
 		case v.Op == graph.Input || v.Op == graph.Scalar:
 			made[i] = g.leaf(v.Operation)
@@ -50,7 +54,11 @@ func expandProgram(p *graph.Program) (*nodes, []*node) {
 	}
 	g.origin = ""
 	for i, position := range p.Outputs {
-		g.markOutput(made[position], i)
+		if image := p.Values[position].Image; gpu.HoldsImage(image) {
+			g.imageOutput(made[position], image).output = i
+		} else {
+			g.markOutput(made[position], i)
+		}
 	}
 	return g, made
 }
@@ -70,6 +78,11 @@ func (g *nodes) markOutput(n *node, number int) {
 		n = g.leaf(graph.Operation{Op: graph.Reshape, DType: n.DType, Shape: n.Shape}, n)
 	}
 	n.output = number
+}
+
+// imageOutput adds a copy of n that nothing reads, as no kernel can read an image that it writes.
+func (g *nodes) imageOutput(n *node, image dtype.DType) *node {
+	return g.leaf(graph.Operation{Op: graph.Reshape, DType: n.DType, Shape: n.Shape, Image: image}, n)
 }
 
 func (g *nodes) expandOperator(o graph.Operation, args []*node) *node {

@@ -10,6 +10,7 @@ import (
 	"github.com/gradbook/gradbook/compiler/internal/stage"
 	"github.com/gradbook/gradbook/internal/graph"
 	"github.com/gradbook/gradbook/internal/plan"
+	"github.com/gradbook/gradbook/internal/target"
 )
 
 // Fusion is a program cut into kernels.
@@ -24,9 +25,13 @@ type Fusion struct {
 	temporaries []*node
 }
 
-// Fuse cuts a program into kernels.
-func Fuse(p *graph.Program) *Fusion {
-	g, made := expandProgram(p)
+// Fuse cuts a program into kernels. The GPU is zero for the host.
+func Fuse(p *graph.Program, gpus ...target.GPU) *Fusion {
+	var gpu target.GPU
+	if len(gpus) > 0 {
+		gpu = gpus[0]
+	}
+	g, made := expandProgram(p, gpu)
 	stages := chooseStages(g.list)
 	groupStages(stages)
 	donors := map[*node]*node{}

@@ -84,6 +84,9 @@ func classify(members []*node) (*group, bool) {
 	inStep, rowsOnly := true, true // the stages read each other element for element; all could go row by row
 	var reductions, largest int
 	for _, n := range members {
+		if n.Image != 0 && len(members) > 1 { // only a map of its own is sure to write whole pixels
+			return nil, false
+		}
 		if n.hasLoops() && !n.isReduction() {
 			g.class = map[graph.Op]stage.Class{graph.Scan: stage.Scan, graph.Scatter: stage.Scatter}[n.Op]
 			if n.isAttention() {
