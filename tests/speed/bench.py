@@ -4,127 +4,28 @@ import math
 import os
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 import torch
 from limits import Limits
+from timing import Timing, Work, best, draw, go_work, heading, ms, row, time_go, time_python, tinygrad_work, torch_work
 from workloads import MAIN, OTHER_SHAPES, Workload
 
 ROUNDS = 3
-SECONDS = 0.3
-LEAST_CALLS = 5
 THREADS = torch.get_num_threads()
-
-GO_TIMER = f"""
-recording := devices.Record()
-start := time.Now()
-work()
-first, flops := time.Since(start).Seconds(), int64(0)
-for _, kernel := range recording.Stop().Kernels {{
-    flops += kernel.Flops
-}}
-var seconds []float64
-total := 0.0
-for len(seconds) < {LEAST_CALLS} || total < {SECONDS} {{
-    start := time.Now()
-    work()
-    elapsed := time.Since(start).Seconds()
-    seconds, total = append(seconds, elapsed), total+elapsed
-}}
-sort.Float64s(seconds)
-fmt.Println(first, seconds[len(seconds)/2], total/float64(len(seconds)), flops)
-"""
-
-
-@dataclass
-class Timing:
-    first: float
-    median: float
-    mean: float
-    flops: float = 0
 
 
 def time_gradbook(binary: str, load: Workload) -> Timing:
     """In a new process each time, with no cache and no C compiler in reach."""
-    def randn(shape: tuple[int, ...]) -> str:
-        return f"tensor.Randn({', '.join(map(str, shape))})"
+    def randn(name: str) -> str:
+        return f"tensor.Randn({', '.join(map(str, (load.inputs | load.weights)[name]))})" + ".Mul(0.05)" * (name in load.weights)
 
-    lines = [f"{name} := {randn(shape)}.Realize()" for name, shape in load.inputs.items()]
-    lines += [f"{name} := {randn(shape)}.Mul(0.05).Realize().RequireGrad()" for name, shape in load.weights.items()]
-    if load.weights:
-        lines.append(f"adam := optim.NewAdam([]*tensor.Tensor{{{', '.join(load.weights)}}}, 1e-5)")
-        lines.append(f"work := func() {{ adam.ZeroGrad(); loss := {load.go}; loss.Backward(); adam.Step(); loss.Item() }}")
-    else:
-        lines.append(f"work := func() {{ {load.go}.Realize() }}")
     settings = {"PATH": "", "GRADBOOK_DEVICE": "cpu", "GRADBOOK_CACHE": "off", "GRADBOOK_THREADS": str(THREADS)}
-    with tempfile.NamedTemporaryFile("w", suffix=".go") as script:
-        script.write("\n".join(lines) + GO_TIMER)
-        script.flush()
-        printed = subprocess.check_output([os.path.abspath(binary), "run", script.name], env=os.environ | settings)
-    return Timing(*map(float, printed.split()))
+    return time_go(binary, go_work(load, randn), settings)
 
 
-def torch_work(load: Workload, compiled: bool) -> Callable[[], object]:
-    weights = {name: (torch.randn(shape) * 0.05).requires_grad_() for name, shape in load.weights.items()}
-    arguments = {name: torch.randn(shape) for name, shape in load.inputs.items()} | weights
-    torch.compiler.reset()
-    function = torch.compile(load.torch, dynamic=False) if compiled else load.torch
-    if not weights:
-        return lambda: function(**arguments)
-    adam = torch.optim.Adam(weights.values(), 1e-5, fused=True)
-
-    def step() -> float:
-        adam.zero_grad()
-        loss = function(**arguments)
-        loss.backward()
-        adam.step()
-        return float(loss.item())
-    return step
-
-
-def tinygrad_work(load: Workload) -> Callable[[], object]:
-    from tinygrad import Context, Device, Tensor, TinyJit, nn  # it reads its settings when it is imported
-
-    weights = {name: (Tensor.randn(*shape) * 0.05).contiguous().realize() for name, shape in load.weights.items()}
-    inputs = {name: Tensor.randn(*shape).contiguous().realize() for name, shape in load.inputs.items()}
-    function = load.tinygrad or load.torch
-    adam = nn.optim.Adam(list(weights.values()), 1e-5) if weights else None
-
-    def run(**inputs: Any) -> Any:
-        if adam is None:
-            return function(**inputs).contiguous().realize()
-        with Context(TRAINING=1):
-            adam.zero_grad()
-            loss = function(**inputs, **weights).backward()
-            return loss.realize(*adam.schedule_step())
-    replay = TinyJit(run)
-
-    def work() -> None:
-        Device[replay(**inputs).device].synchronize()
-    return work
-
-
-def time_python(work: Callable[[], object]) -> Timing:
-    seconds: list[float] = []
-    while len(seconds) <= LEAST_CALLS or sum(seconds[1:]) < SECONDS:
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    time.sleep(0.25)  # PyTorch's threads spin for a while after their work
-    return Timing(seconds[0], statistics.median(seconds[1:]), statistics.mean(seconds[1:]))
-
-
-def best(timings: list[Timing]) -> Timing:
-    return Timing(timings[0].first, min(t.median for t in timings), min(t.mean for t in timings), timings[0].flops)
-
-
-def compare(binary: str, load: Workload, peers: list[Callable[[], object]]) -> list[Timing]:
+def compare(binary: str, load: Workload, peers: list[Work]) -> list[Timing]:
     rounds = [[time_gradbook(binary, load), *map(time_python, peers)] for _ in range(ROUNDS)]
     return [best(list(timings)) for timings in zip(*rounds, strict=True)]
 
@@ -137,20 +38,6 @@ def least_bytes(load: Workload) -> int:
     return 4 * int(sizes)
 
 
-def ms(seconds: float) -> str:
-    return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
-
-
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    print("|---" + "|--:" * (len(cells) - 1) + "|")
-
-
 def main_table(binary: str, loads: list[Workload]) -> dict[str, float]:
     limits = Limits(THREADS)
     print(f"{THREADS} threads: {limits.flops / 1e9:.0f} GFLOP/s, and {limits.bandwidth(1 << 30) / 1e9:.0f} GB/s from memory.")
@@ -158,7 +45,8 @@ def main_table(binary: str, loads: list[Workload]) -> dict[str, float]:
             "First call", "First, compiled", "First, tinygrad")
     ratios = {}
     for load in loads:
-        peers = [torch_work(load, False), torch_work(load, True), tinygrad_work(load)]
+        values = draw(load)
+        peers = [torch_work(load, values), torch_work(load, values, compiled=True), tinygrad_work(load, values)]
         ours, eager, compiled, tiny = compare(binary, load, peers)
         size = least_bytes(load)
         limit = max(ours.flops / limits.flops, size / limits.bandwidth(size))
@@ -175,7 +63,7 @@ def main_table(binary: str, loads: list[Workload]) -> dict[str, float]:
 def shapes_table(binary: str, loads: list[Workload], ratios: dict[str, float]) -> None:
     heading("Other shape", "gradbook", "Eager", "× eager", "Of the main shape's ratio")
     for load in loads:
-        ours, eager = compare(binary, load, [torch_work(load, False)])
+        ours, eager = compare(binary, load, [torch_work(load, draw(load))])
         ratio, main_ratio = eager.median / ours.median, ratios.get(load.name.split("/")[0])
         row(load.name, ms(ours.median), ms(eager.median), f"{ratio:.2f}", f"{ratio / main_ratio:.0%}" if main_ratio else "")
 
