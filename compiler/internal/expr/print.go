@@ -1,7 +1,9 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,33 +26,113 @@ func (op Op) String() string {
 	return opNames[op]
 }
 
-// String writes the expression out. Data that it uses twice gets a name, so the text grows with the nodes only.
+// String writes the expression out, followed by the parts that have names.
 func (n *Node) String() string {
-	uses := map[*Node]int{}
-	Walk(func(m *Node) {
-		for _, arg := range m.Args {
-			uses[arg]++
-		}
-	}, n)
-	var definitions []string
-	texts := map[*Node]string{}
-	Walk(func(m *Node) {
-		texts[m] = format(m, texts)
-		if uses[m] > 1 && len(texts[m]) > 40 {
-			name := fmt.Sprint("t", len(definitions))
-			definitions, texts[m] = append(definitions, name+" = "+texts[m]), name
-		}
-	}, n)
+	texts, definitions := Print(n)
 	if definitions == nil {
-		return texts[n]
+		return texts[0]
 	}
-	return texts[n] + " with " + strings.Join(definitions, ", ")
+	return texts[0] + " with " + strings.Join(definitions, ", ")
 }
 
-func format(n *Node, texts map[*Node]string) string {
+// A part gets a name from these lengths on: if it is used twice, and if it is used at all.
+const sharedPartLength, partLength = 40, 90
+
+// Print writes expressions out. Long parts get names, which the definitions give in order, so the text grows with
+// the nodes only.
+func Print(roots ...*Node) (texts, definitions []string) {
+	uses := map[*Node]int{}
+	Walk(func(n *Node) {
+		for _, arg := range n.Args {
+			uses[arg]++
+		}
+	}, roots...)
+	p := printer{}
+	Walk(func(n *Node) {
+		p[n] = p.format(n)
+		if length := len(p[n].text); uses[n] > 1 && length > sharedPartLength || uses[n] > 0 && length > partLength {
+			name := fmt.Sprint("t", len(definitions))
+			definitions, p[n] = append(definitions, name+" = "+p[n].text), phrase{name, atom}
+		}
+	}, roots...)
+	for _, n := range roots {
+		texts = append(texts, p[n].text)
+	}
+	return texts, definitions
+}
+
+// binding is how tightly a phrase holds together.
+type binding int
+
+const (
+	disjunction binding = iota
+	conjunction
+	comparison
+	bitwise // C and Go rank these differently, so they are never mixed with arithmetic
+	additive
+	multiplicative
+	atom
+)
+
+type phrase struct {
+	text    string
+	binding binding
+}
+
+// infix has the operators that stand between their operands.
+var infix = map[Op]phrase{
+	Add: {"+", additive}, Sub: {"-", additive}, Mul: {"*", multiplicative}, Div: {"/", multiplicative},
+	Eq: {"==", comparison}, Ne: {"!=", comparison}, Lt: {"<", comparison}, Le: {"<=", comparison},
+	And: {"&", bitwise}, Or: {"|", bitwise}, Xor: {"^", bitwise},
+	ShiftLeft: {"<<", bitwise}, ShiftRight: {">>", bitwise}, ShiftRightUnsigned: {">>>", bitwise},
+}
+
+var logical = map[Op]phrase{And: {"&&", conjunction}, Or: {"||", disjunction}}
+
+// printer has the phrase of each node so far.
+type printer map[*Node]phrase
+
+// operand brackets a node that binds less tightly than its place needs.
+func (p printer) operand(n *Node, least binding) string {
+	if p[n].binding < least {
+		return "(" + p[n].text + ")"
+	}
+	return p[n].text
+}
+
+func (p printer) format(n *Node) phrase {
+	if op, ok := logical[n.Op]; ok && n.Type == dtype.Bool {
+		return phrase{p.operand(n.Args[0], op.binding) + " " + op.text + " " + p.operand(n.Args[1], op.binding), op.binding}
+	}
+	if op, ok := infix[n.Op]; ok {
+		left, right := op.binding, op.binding+1
+		if op.binding <= bitwise {
+			left, right = additive, additive
+		}
+		if op.binding == bitwise {
+			left, right = atom, atom
+		}
+		return phrase{p.operand(n.Args[0], left) + " " + op.text + " " + p.operand(n.Args[1], right), op.binding}
+	}
+	switch n.Op {
+	case Sum:
+		return phrase{p.sum(termsOf(n), n.Value), additive}
+	case Quot:
+		return phrase{fmt.Sprintf("%s/%d", p.operand(n.Args[0], atom), n.Value), multiplicative}
+	case Rem:
+		return phrase{fmt.Sprintf("%s%%%d", p.operand(n.Args[0], atom), n.Value), multiplicative}
+	case NonNeg:
+		return phrase{p.inequality(n.Args[0]), comparison}
+	case Neg:
+		return phrase{"-" + p.operand(n.Args[0], atom), multiplicative}
+	}
+	return phrase{p.atom(n), atom}
+}
+
+func (p printer) atom(n *Node) string {
 	args := make([]string, len(n.Args))
 	for i, arg := range n.Args {
-		args[i] = texts[arg]
+		args[i] = p[arg].text
 	}
 	list := strings.Join(args, ", ")
 	switch n.Op {
@@ -61,25 +143,14 @@ func format(n *Node, texts map[*Node]string) string {
 	case Lane:
 		return fmt.Sprint("lane", n.Lanes)
 	case Param:
-		if n.Value <= GroupSlot {
-			return [...]string{"group.x", "group.y", "group.z", "item.x", "item.y", "item.z"}[GroupSlot-n.Value]
+		if n.Value < 0 {
+			return [...]string{"begin", "end", "group.x", "group.y", "group.z", "item.x", "item.y", "item.z"}[-1-n.Value]
 		}
-		return fmt.Sprint("$", n.Value)
-	case Sum:
-		return formatSum(n, args)
-	case Quot:
-		return fmt.Sprintf("(%s)/%d", list, n.Value)
-	case Rem:
-		return fmt.Sprintf("(%s)%%%d", list, n.Value)
-	case NonNeg:
-		return list + " >= 0"
+		return fmt.Sprint("arg", n.Value)
 	case Call:
 		return fmt.Sprintf("%s(%s)", n.Buffer.Name, list)
 	case Load:
-		if n.Args[1].IsTrue() {
-			return fmt.Sprintf("%s[%s]", n.Buffer.Name, args[0])
-		}
-		return fmt.Sprintf("%s[%s if %s]", n.Buffer.Name, args[0], args[1])
+		return n.Buffer.Element(args[0], args[1])
 	case LoadQuads:
 		return fmt.Sprintf("%s[%s + quads%v]", n.Buffer.Name, list, n.Coefs)
 	case Shuffle:
@@ -88,6 +159,17 @@ func format(n *Node, texts map[*Node]string) string {
 		return fmt.Sprintf("%v(%s)", n.Type, list)
 	}
 	return fmt.Sprintf("%v(%s)", n.Op, list)
+}
+
+// Element writes an access, given the texts of its index and mask.
+func (b *Buffer) Element(index, mask string) string {
+	switch {
+	case mask != "true":
+		return fmt.Sprintf("%s[%s if %s]", b.Name, index, mask)
+	case b.Space == Register:
+		return b.Name
+	}
+	return fmt.Sprintf("%s[%s]", b.Name, index)
 }
 
 func formatConst(n *Node) string {
@@ -102,20 +184,59 @@ func formatConst(n *Node) string {
 	return fmt.Sprint(n.Value)
 }
 
-func formatSum(n *Node, args []string) string {
+type summand struct {
+	node *Node
+	coef int64
+}
+
+// termsOf lists the terms of a Sum, the longest stride first, so that an index reads alike after every pass.
+func termsOf(sum *Node) []summand {
+	terms := make([]summand, len(sum.Args))
+	for i, arg := range sum.Args {
+		terms[i] = summand{arg, sum.Coefs[i]}
+	}
+	slices.SortStableFunc(terms, func(a, b summand) int {
+		return cmp.Or(cmp.Compare(max(b.coef, -b.coef), max(a.coef, -a.coef)), a.node.Lanes-b.node.Lanes)
+	})
+	return terms
+}
+
+func (p printer) sum(terms []summand, constant int64) string {
 	var parts []string
-	for i, arg := range args {
-		switch n.Coefs[i] {
+	for _, t := range terms {
+		switch t.coef {
 		case 1:
-			parts = append(parts, arg)
+			parts = append(parts, p[t.node].text)
 		case -1:
-			parts = append(parts, "-"+arg)
+			parts = append(parts, "-"+p.operand(t.node, atom))
 		default:
-			parts = append(parts, fmt.Sprintf("%d*%s", n.Coefs[i], arg))
+			parts = append(parts, fmt.Sprintf("%d*%s", t.coef, p.operand(t.node, atom)))
 		}
 	}
-	if n.Value != 0 {
-		parts = append(parts, fmt.Sprint(n.Value))
+	if constant != 0 || parts == nil {
+		parts = append(parts, fmt.Sprint(constant))
 	}
 	return strings.ReplaceAll(strings.Join(parts, " + "), "+ -", "- ")
+}
+
+// inequality writes "index >= 0" with each term on the side where it is positive.
+func (p printer) inequality(index *Node) string {
+	if index.Op != Sum {
+		return p[index].text + " >= 0"
+	}
+	var rising, falling []summand
+	for _, t := range termsOf(index) {
+		if t.coef > 0 {
+			rising = append(rising, t)
+		} else {
+			falling = append(falling, summand{t.node, -t.coef})
+		}
+	}
+	switch {
+	case falling == nil:
+		return fmt.Sprint(p.sum(rising, 0), " >= ", -index.Value)
+	case rising != nil && index.Value == 0:
+		return p.sum(falling, 0) + " <= " + p.sum(rising, 0)
+	}
+	return p.sum(falling, 0) + " < " + p.sum(rising, index.Value+1)
 }

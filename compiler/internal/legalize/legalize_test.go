@@ -232,16 +232,16 @@ func TestCommonCasesAreShort(t *testing.T) {
 	word := func(v int64) *expr.Node { return r.Integer(dtype.Uint32, v) }
 	bits := r.column(dtype.Uint32, 0)
 	for want, n := range map[string]*expr.Node{
-		"greater(0, x[lane16])":                       r.Apply(expr.Max, x, number(0)),
-		"mul(x[lane16], x[lane16])":                   r.Apply(expr.Pow, x, r.Cast(dtype.Float32, word(2))),
-		"mul(x[lane16], 0.125)":                       r.Apply(expr.Div, x, number(8)),
-		"add(mul(x[lane16], y[lane16]), 1)":           r.Apply(expr.Add, r.Apply(expr.Mul, x, y), number(1)),
-		"where(lt(x[lane16], y[lane16]), 1, 0)":       r.Cast(dtype.Float32, r.Apply(expr.Lt, x, y)),
-		"and(x[lane16], 7)":                           r.Apply(expr.Mod, bits, word(8)),
-		"shift_right_unsigned(x[lane16], 3)":          r.Apply(expr.FloorDiv, bits, word(8)),
-		"float32(shift_right_unsigned(x[lane16], 8))": r.Cast(dtype.Float32, r.Apply(expr.Shr, bits, word(8))),
-		"to_half(x[lane16])":                          r.Cast(dtype.Float16, x),
-		"x[lane16]":                                   r.column(dtype.BFloat16, 0),
+		"greater(0, x[lane16])":              r.Apply(expr.Max, x, number(0)),
+		"x[lane16] * x[lane16]":              r.Apply(expr.Pow, x, r.Cast(dtype.Float32, word(2))),
+		"x[lane16] * 0.125":                  r.Apply(expr.Div, x, number(8)),
+		"x[lane16] * y[lane16] + 1":          r.Apply(expr.Add, r.Apply(expr.Mul, x, y), number(1)),
+		"where(x[lane16] < y[lane16], 1, 0)": r.Cast(dtype.Float32, r.Apply(expr.Lt, x, y)),
+		"x[lane16] & 7":                      r.Apply(expr.Mod, bits, word(8)),
+		"x[lane16] >>> 3":                    r.Apply(expr.FloorDiv, bits, word(8)),
+		"float32(x[lane16] >>> 8)":           r.Cast(dtype.Float32, r.Apply(expr.Shr, bits, word(8))),
+		"to_half(x[lane16])":                 r.Cast(dtype.Float16, x),
+		"x[lane16]":                          r.column(dtype.BFloat16, 0),
 	} {
 		if got := r.Stored(n).String(); got != want {
 			t.Errorf("%v becomes %s, want %s", n, got, want)

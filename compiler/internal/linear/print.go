@@ -2,6 +2,7 @@ package linear
 
 import (
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -56,7 +57,12 @@ func (f *Func) Format(in Instr) string {
 			text += fmt.Sprintf(" r%d", r)
 		}
 	}
-	if in.Imm != 0 || in.Op == Const || in.Op == Argument || in.Op == GroupID || in.Op == ItemID {
+	switch {
+	case in.Op == Const && f.Regs[in.Dst].Type == F32:
+		text += fmt.Sprint(" ", math.Float32frombits(uint32(in.Imm)))
+	case in.Op == Const && f.Regs[in.Dst].Type == F64:
+		text += fmt.Sprint(" ", math.Float64frombits(uint64(in.Imm)))
+	case in.Imm != 0 || in.Op == Const || in.Op == Argument || in.Op == GroupID || in.Op == ItemID:
 		text += fmt.Sprintf(" %d", in.Imm)
 	}
 	if in.Table != nil {

@@ -3,6 +3,8 @@ package loop
 import (
 	"fmt"
 	"strings"
+
+	"github.com/gradbook/gradbook/compiler/internal/expr"
 )
 
 // String writes the loops out.
@@ -11,6 +13,9 @@ func (f *Func) String() string {
 	out.WriteString(f.Name)
 	if f.Grid != nil {
 		fmt.Fprintf(&out, " on %v groups of %v items", f.Grid.Groups, f.Grid.Items)
+	}
+	if f.ScratchBytes > 0 {
+		fmt.Fprintf(&out, " with %d bytes of scratch", f.ScratchBytes)
 	}
 	out.WriteString(":\n")
 	printBody(&out, f.Body, "  ")
@@ -32,12 +37,12 @@ func printBody(out *strings.Builder, body []Stmt, indent string) {
 				printBody(out, s.Else, indent+"  ")
 			}
 		case *Store:
-			guard := ""
-			if !s.Guard.IsTrue() {
-				guard = fmt.Sprint(" if ", s.Guard)
+			texts, definitions := expr.Print(Exprs(s)...)
+			for _, definition := range definitions {
+				line("let %s", definition)
 			}
-			for _, w := range s.Writes {
-				line("%s[%v%s] = %v", w.Buffer.Name, w.Index, guard, w.Value)
+			for i, w := range s.Writes {
+				line("%s = %s", w.Buffer.Element(texts[1+2*i], texts[0]), texts[2+2*i])
 			}
 		case *Prefetch:
 			line("prefetch %s[%v]", s.Buffer.Name, s.Index)
