@@ -150,3 +150,12 @@ bench-pipelines: .venv/pipelines.stamp
 .venv/pipelines.stamp: tests/pipelines/requirements.txt | .venv/pyvenv.cfg
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check -r $<
 	touch $@
+
+# Real JupyterLab in headless Chromium, which must be on PATH. PYTEST_FLAGS=--screenshots=DIR saves every output in both themes.
+.PHONY: test-browser
+test-browser: build .venv/browser.stamp .venv/jupyterlab-$(JUPYTERLAB_VERSION).stamp
+	.venv/bin/python -m pytest tests/browser $(PYTEST_FLAGS)
+
+.venv/browser.stamp: tests/browser/requirements.txt .venv/tests.stamp
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
