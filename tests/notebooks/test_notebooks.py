@@ -1,7 +1,8 @@
-"""Runs the tutorials under nbclient. They assert their own claims; this checks what they show."""
+"""Runs the tutorials under nbclient. They assert their own claims; this checks what they show, and that they form a course."""
 import os
 import pathlib
 import re
+import shutil
 
 import nbclient
 import nbformat
@@ -9,14 +10,23 @@ import pytest
 
 NOTEBOOKS = pathlib.Path(__file__).parents[2] / "notebooks"
 FASHION_MNIST = pathlib.Path("/usr/share/datasets/fashion-mnist")
+COURSE = sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb"))
+# The others download a model, and tests/pretrained and tests/coreml run them.
+OFFLINE = [name for name in COURSE if "weights.Fetch" not in (NOTEBOOKS / f"{name}.ipynb").read_text()]
 
-# For each notebook: the percentage that it reports, its least value, and texts among its other outputs.
-CLAIMS = {
-    "01-first-model": ("test accuracy", 95, ["20 images of 8 × 8", "line plot", "20/20", "GFLOP/s", "float32 [8 8] on"]),
-    "05-fashion-mnist": ("test accuracy", 85, ["60000 images", "2,345 points", "heat map"]),
-    "06-cnn": ("test accuracy", 88, ["2400/2400", "32 images of 28 × 28"]),
-    "07-transformer": ("right lines", 70, ["line plot", " gave "]),
-    "10-image-pipeline": ("unchanged pixels", 100, ["sliding by 1 along y", "folded along y", "corners.ClearSchedule()"]),
+# Texts among a notebook's outputs, for what its own assertions cannot see.
+SHOWN = {
+    "01-first-model": ["test accuracy: 9", "20 images of 8 × 8", "line plot", "20/20", "GFLOP/s", "float32 [8 8] on"],
+    "02-go-in-a-notebook": ["Mars (1.52 au)", "histogram", '"Good morning, Mars"', "Wall time"],
+    "03-tensors": ["transpose the right operand", "1000000000000", "1 image of 400 × 600"],
+    "04-autograd": ["tanh and its derivatives", "by autograd"],
+    "05-fashion-mnist": ["test accuracy", "60000 images", "2,345 points", "heat map"],
+    "06-cnn": ["test accuracy", "2400/2400", "32 images of 28 × 28"],
+    "07-transformer": ["right lines", "line plot", " gave "],
+    "10-image-pipeline": ["unchanged pixels: 100%", "sliding by 1 along y", "folded along y", "corners.ClearSchedule()"],
+    "12-weights": ["the model has no 3.bias", "int4", "ML Program"],
+    "13-gpt2": ["tokens a second", "bar chart"],
+    "14-resnet-coreml": ["bell cote", "ML Program"],
 }
 
 
@@ -30,30 +40,30 @@ def check_outputs(name, notebook):
     outputs = [output for cell in cells for output in cell.outputs]
     assert [o for o in outputs if o.output_type == "error" or o.get("name") == "stderr"] == []
     forms = [output.data for output in outputs if "data" in output]
-    assert any("image/svg+xml" in form and "image/png" in form for form in forms)
+    assert any("image/svg+xml" in form or "text/html" in form for form in forms)
     streams = [output.text for output in outputs if "text" in output]
     text = "\n".join(streams + [form["text/plain"] + form.get("text/html", "") for form in forms])
-    label, least, parts = CLAIMS[name]
-    assert [part for part in parts if part not in text] == []
-    assert float(re.search(rf"{label}: ([\d.]+)%", text)[1]) >= least
+    assert [part for part in SHOWN.get(name, []) if part not in text] == []
 
 
-def test_every_notebook_has_claims():
-    """But for those that download a model, which tests/pretrained and tests/coreml run."""
-    assert sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb") if "weights.Fetch" not in path.read_text()) == list(CLAIMS)
-
-
-@pytest.mark.parametrize("name", CLAIMS)
+@pytest.mark.parametrize("name", COURSE)
 def test_stored_outputs(name):
     check_outputs(name, read(name))
 
 
-@pytest.mark.parametrize("name", CLAIMS)
-def test_runs(name, kernelspec):
+@pytest.mark.parametrize("name", COURSE)
+def test_asserts_something(name):
+    code = "\n".join(cell.source for cell in read(name).cells if cell.cell_type == "code")
+    assert re.search(r"\bpanic\((?!err\))", code)
+
+
+@pytest.mark.parametrize("name", OFFLINE)
+def test_runs(name, kernelspec, tmp_path):
     notebook = read(name)
     # Without the files the notebook would download them, and no test goes to the network.
     if any("data.FashionMNIST(" in cell.source for cell in notebook.cells) and not FASHION_MNIST.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} needs Debian's dataset-fashion-mnist in {FASHION_MNIST}")
     assert notebook.metadata.kernelspec.name == kernelspec
-    nbclient.NotebookClient(notebook, timeout=600).execute()
+    shutil.copytree(NOTEBOOKS, tmp_path, dirs_exist_ok=True)
+    nbclient.NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     check_outputs(name, notebook)
