@@ -88,8 +88,8 @@ func (o *origin) kernel(index int, t target.Target) *Kernel {
 	written, read := slotsOf(def)
 	for i, slot := range append(written, read...) {
 		arg := def.Args[slot]
-		value, kind := o.value(arg), [...]string{plan.Input: "input", plan.Output: "output", plan.Temporary: "temporary"}[arg.Source]
-		k.Buffers = append(k.Buffers, Buffer{slotName(slot), fmt.Sprint(kind, " ", arg.Index), value.DType, slices.Clone(value.Shape), i < len(written)})
+		value := o.value(arg)
+		k.Buffers = append(k.Buffers, Buffer{slotName(slot), arg.String(), value.DType, slices.Clone(value.Shape), i < len(written)})
 	}
 	if !opts.Steers(def) {
 		return k

@@ -60,6 +60,11 @@ func (d *Device) Compute(results []*graph.Node, donors map[*graph.Node]*graph.No
 	if err := r.bind(p); err != nil {
 		return err
 	}
+	d.showWatches(p.compilation, &r.trace)
+	if o := observe(d.name, p.compilation); o != nil {
+		r.launch.Observe = o.kernel
+		defer o.finish()
+	}
 	if err := p.executable.Run(ctx, &r.launch); err != nil {
 		return err
 	}
@@ -110,7 +115,7 @@ func (r *run) bind(p *prepared) error {
 		r.outputs = append(r.outputs, out)
 		r.launch.Outputs = append(r.launch.Outputs, out.buffer.Bytes)
 	}
-	r.launch.Scalars, r.launch.Observe = r.trace.Scalars, observer()
+	r.launch.Scalars = r.trace.Scalars
 	return nil
 }
 

@@ -20,6 +20,7 @@ type prepared struct {
 	err         error
 	executable  driver.Executable
 	overwritten []int // for each output, the input that it is written over, or -1
+	compilation *compilation
 	lastUse     uint64
 }
 
@@ -93,9 +94,8 @@ func (c *planCache) prepare(ctx context.Context, drv driver.Driver, trace *graph
 	if p.executable, p.err = drv.Prepare(ctx, program); p.err != nil {
 		return
 	}
-	elapsed := time.Since(start)
-	recordCompilation(elapsed)
-	c.misses.add(program, elapsed)
+	p.compilation = recordCompilation(start)
+	c.misses.add(program, p.compilation.elapsed)
 	p.overwritten = make([]int, len(program.Outputs))
 	for i, donor := range program.Donors {
 		p.overwritten[i] = -1

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gradbook/gradbook/devices/internal/driver"
+	"github.com/gradbook/gradbook/internal/timeline"
 )
 
 // Profile is what the devices did during a Recording.
@@ -17,7 +18,15 @@ type Profile struct {
 	// Compilations counts the plans that were compiled, and Compiling is the time that they took.
 	Compilations int
 	Compiling    time.Duration
+	// PeakBytes is the most memory that a device held while a kernel ran. It counts earlier tensors too, and those that
+	// were dropped but not yet collected.
+	PeakBytes int64
+
+	timeline timeline.Timeline
 }
+
+// Timeline is when each thing happened. It is for the views.
+func (p *Profile) Timeline() timeline.Timeline { return p.timeline }
 
 // KernelProfile adds up the runs of one kernel.
 type KernelProfile struct {
@@ -27,14 +36,16 @@ type KernelProfile struct {
 	// Flops counts arithmetic operations, a multiply-add as two.
 	Flops int64
 	// Bytes counts each buffer that the kernel reads or writes, once a call.
-	Bytes int64
+	Bytes  int64
+	Device string
 }
 
 // Recording gathers a Profile from all goroutines.
 type Recording struct {
 	start   time.Time
 	profile Profile
-	rows    map[driver.Timing]int // by a timing with no time
+	rows    map[KernelProfile]int // by one call that took no time
+	plans   map[*compilation]int
 }
 
 var recordings struct {
@@ -44,7 +55,7 @@ var recordings struct {
 
 // Record starts a recording. Recordings may overlap.
 func Record() *Recording {
-	r := &Recording{start: time.Now(), rows: map[driver.Timing]int{}}
+	r := &Recording{start: time.Now(), rows: map[KernelProfile]int{}, plans: map[*compilation]int{}}
 	recordings.Lock()
 	defer recordings.Unlock()
 	recordings.active = append(recordings.active, r)
@@ -62,38 +73,101 @@ func (r *Recording) Stop() *Profile {
 	return &r.profile
 }
 
-// observer is nil while nothing records, so that kernels go untimed.
-func observer() func(driver.Timing) {
+// A compilation is the making of one plan. A recording knows the plan by it, and so keeps no code alive.
+type compilation struct {
+	start   time.Time
+	elapsed time.Duration
+}
+
+func recordCompilation(start time.Time) *compilation {
+	c := &compilation{start, time.Since(start)}
+	recordings.Lock()
+	defer recordings.Unlock()
+	for _, r := range recordings.active {
+		r.profile.Compilations++
+		r.profile.Compiling += c.elapsed
+	}
+	return c
+}
+
+// An observation gathers the timings of one run of a plan.
+type observation struct {
+	device  string
+	plan    *compilation
+	timings []driver.Timing
+	ends    []time.Time
+}
+
+// observe is nil while nothing records, so that kernels go untimed.
+func observe(device string, plan *compilation) *observation {
 	recordings.Lock()
 	defer recordings.Unlock()
 	if len(recordings.active) == 0 {
 		return nil
 	}
-	return recordKernel
+	return &observation{device: device, plan: plan}
 }
 
-func recordKernel(t driver.Timing) {
-	kernel := t
-	kernel.Elapsed = 0
+func (o *observation) kernel(t driver.Timing) {
+	o.timings, o.ends = append(o.timings, t), append(o.ends, time.Now())
+}
+
+func (o *observation) finish() {
+	// A GPU reports all its kernels once the last has run. Each ended before the next began.
+	for i := len(o.ends) - 2; i >= 0; i-- {
+		if next := o.ends[i+1].Add(-o.timings[i+1].Elapsed); next.Before(o.ends[i]) {
+			o.ends[i] = next
+		}
+	}
 	recordings.Lock()
 	defer recordings.Unlock()
 	for _, r := range recordings.active {
-		row, found := r.rows[kernel]
-		if !found {
-			row = len(r.profile.Kernels)
-			r.rows[kernel] = row
-			r.profile.Kernels = append(r.profile.Kernels, KernelProfile{Name: t.Name})
+		if len(o.timings) > 0 {
+			r.add(o)
 		}
-		k := &r.profile.Kernels[row]
-		k.Calls, k.Elapsed, k.Flops, k.Bytes = k.Calls+1, k.Elapsed+t.Elapsed, k.Flops+t.Flops, k.Bytes+t.Bytes
 	}
 }
 
-func recordCompilation(elapsed time.Duration) {
-	recordings.Lock()
-	defer recordings.Unlock()
-	for _, r := range recordings.active {
-		r.profile.Compilations++
-		r.profile.Compiling += elapsed
+func (r *Recording) add(o *observation) {
+	line := &r.profile.timeline
+	number, known := r.plans[o.plan]
+	if !known {
+		number = len(line.Plans)
+		r.plans[o.plan], line.Plans = number, append(line.Plans, timeline.Plan{Device: o.device, Kernels: len(o.timings)})
+	}
+	plan := &line.Plans[number]
+	if !known && !o.plan.start.Before(r.start) {
+		plan.Compiling = o.plan.elapsed
+		r.addSpan(timeline.Span{Kernel: timeline.Compilation, Plan: number, Start: o.plan.start.Sub(r.start), Elapsed: o.plan.elapsed})
+	}
+	plan.Runs++
+	var longest time.Duration
+	for i, t := range o.timings {
+		row := r.row(KernelProfile{Name: t.Name, Flops: t.Flops, Bytes: t.Bytes, Device: o.device})
+		k := &r.profile.Kernels[row]
+		k.Calls, k.Elapsed, k.Flops, k.Bytes = k.Calls+1, k.Elapsed+t.Elapsed, k.Flops+t.Flops, k.Bytes+t.Bytes
+		if plan.Running += t.Elapsed; !known && t.Elapsed >= longest {
+			plan.Longest, longest = row, t.Elapsed
+		}
+		inUse := max(t.InUse, t.Bytes) // no pool counts the smallest buffers
+		r.profile.PeakBytes = max(r.profile.PeakBytes, inUse)
+		r.addSpan(timeline.Span{Kernel: row, Plan: number, Start: max(o.ends[i].Sub(r.start)-t.Elapsed, 0), Elapsed: t.Elapsed, InUse: inUse})
+	}
+}
+
+func (r *Recording) row(call KernelProfile) int {
+	row, found := r.rows[call]
+	if !found {
+		row = len(r.profile.Kernels)
+		r.rows[call], r.profile.Kernels = row, append(r.profile.Kernels, KernelProfile{Name: call.Name, Device: call.Device})
+	}
+	return row
+}
+
+func (r *Recording) addSpan(s timeline.Span) {
+	if line := &r.profile.timeline; len(line.Spans) < timeline.MaxSpans {
+		line.Spans = append(line.Spans, s)
+	} else {
+		line.Dropped++
 	}
 }

@@ -22,12 +22,16 @@ func recall(key string) string { return choices().Recall(key) }
 func (d *Device) Schedule(results []*graph.Node) (*compiler.Schedule, error) {
 	var trace graph.Trace
 	trace.Look(results)
+	return d.schedule(&trace)
+}
+
+func (d *Device) schedule(trace *graph.Trace) (*compiler.Schedule, error) {
 	t := cpu.Detect()
 	t.ISA = target.Portable
 	if compiled, ok := d.driver.(*cpu.Driver); ok {
 		t = compiled.Target()
 	}
-	return compiler.NewSchedule(&trace, d.name, t, recall)
+	return compiler.NewSchedule(trace, d.name, t, recall)
 }
 
 // Run runs a program, after the kernels before it, and returns what it wrote and where. It is for the tensor package.

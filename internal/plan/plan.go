@@ -1,7 +1,11 @@
 // Package plan is a compiled program: what to launch, in which order, on which memory.
 package plan
 
-import "github.com/gradbook/gradbook/internal/dtype"
+import (
+	"fmt"
+
+	"github.com/gradbook/gradbook/internal/dtype"
+)
 
 // Source says where an argument comes from.
 type Source uint8
@@ -18,6 +22,10 @@ const (
 type Arg struct {
 	Source Source
 	Index  int
+}
+
+func (a Arg) String() string {
+	return fmt.Sprint([...]string{Input: "input", Output: "output", Temporary: "temporary", Scalar: "scalar"}[a.Source], " ", a.Index)
 }
 
 // Function is code with the C signature void f(void *args, int64_t begin, int64_t end, void *scratch).

@@ -28,6 +28,22 @@ type group struct {
 
 type grouping struct{ visits int }
 
+// A refusal is why a stage's group was not merged with that of a reader.
+type refusal struct {
+	reader *node
+	why    string
+}
+
+// whyApart ends the sentence that says why n is stored.
+func (n *node) whyApart() string {
+	for _, r := range n.apart {
+		if r.reader.group != n.group {
+			return "; its reader is another kernel because " + r.why
+		}
+	}
+	return ""
+}
+
 // groupStages merges each stage with the groups that it reads, wherever one kernel can compute them all.
 func groupStages(stages []*node) {
 	var g grouping
@@ -35,26 +51,34 @@ func groupStages(stages []*node) {
 		n.group, _ = classify([]*node{n})
 		slices.SortStableFunc(n.needs, func(a, b need) int { return b.node.id - a.node.id })
 		for _, need := range n.needs {
-			if need.node.group != n.group {
-				g.merge(need.node.group, n.group)
+			if need.node.group == n.group {
+				continue
+			}
+			if why := g.merge(need.node.group, n.group); why != "" {
+				need.node.apart = append(need.node.apart, refusal{n, why})
 			}
 		}
 	}
 }
 
-func (g *grouping) merge(earlier, later *group) {
+// merge makes one group of two, or says why not.
+func (g *grouping) merge(earlier, later *group) (whyNot string) {
 	if len(earlier.members)+len(later.members) > maxMembers {
-		return
+		return "one kernel would hold more values than the registers do"
 	}
 	members := slices.Concat(earlier.members, later.members)
 	slices.SortFunc(members, func(a, b *node) int { return a.id - b.id })
-	merged, ok := classify(members)
-	if !ok || g.feedsIndirectly(earlier, later) || g.feedsIndirectly(later, earlier) {
-		return
+	merged, whyNot := classify(members)
+	if whyNot != "" {
+		return whyNot
+	}
+	if g.feedsIndirectly(earlier, later) || g.feedsIndirectly(later, earlier) {
+		return "a third kernel must run between them"
 	}
 	for _, n := range members {
 		n.group = merged
 	}
+	return ""
 }
 
 // feedsIndirectly reports whether a third group lies on a way from one group to another.
@@ -78,21 +102,24 @@ func (g *grouping) feedsIndirectly(from, to *group) bool {
 	return false
 }
 
-// classify makes a group of stages, if some class of kernel can compute them.
-func classify(members []*node) (*group, bool) {
-	g := &group{members: members}
+// classify makes a group of stages, or says why no class of kernel can compute them.
+func classify(members []*node) (g *group, whyNot string) {
+	g = &group{members: members}
 	inStep, rowsOnly := true, true // the stages read each other element for element; all could go row by row
 	var reductions, largest int
 	for _, n := range members {
 		if n.Image != 0 && len(members) > 1 { // only a map of its own is sure to write whole pixels
-			return nil, false
+			return nil, "an image is written by a kernel of its own"
 		}
 		if n.hasLoops() && !n.isReduction() {
 			g.class = map[graph.Op]stage.Class{graph.Scan: stage.Scan, graph.Scatter: stage.Scatter}[n.Op]
+			if len(members) > 1 {
+				return nil, n.label() + " shares its kernel with no other stored value"
+			}
 			if n.isAttention() {
 				g.class = stage.Attention
 			}
-			return g, len(members) == 1
+			return g, ""
 		}
 		g.rows, largest = expr.GCD(g.rows, n.size), max(largest, n.size)
 		inStep = inStep && n.size == members[0].size
@@ -107,7 +134,7 @@ func classify(members []*node) (*group, bool) {
 				continue
 			}
 			if need.node.Op == graph.Contiguous {
-				return nil, false
+				return nil, "nothing fuses across Contiguous"
 			}
 			g.rows, inStep = expr.GCD(g.rows, need.rows), inStep && need.path == 0 && !n.hasLoops()
 		}
@@ -121,10 +148,16 @@ func classify(members []*node) (*group, bool) {
 		g.class = stage.Reduction
 	case rowsOnly && reductions > 0 && row >= minRow && row <= maxRow && (g.rows >= minRows || largest <= maxSerialSize):
 		g.class, g.anchor = stage.Rows, nil
+	case !rowsOnly && reductions > 1:
+		return nil, "a matrix product shares its kernel with no other product or reduction"
+	case !rowsOnly || reductions == 0:
+		return nil, "it does not read the values element for element"
+	case row < minRow:
+		return nil, "their rows are too short to fill a vector"
 	default:
-		return nil, false
+		return nil, "they do not part into enough rows that fit the cache"
 	}
-	return g, true
+	return g, ""
 }
 
 // order lists the groups so that each comes after those that it reads. Checks come first, so that a bad index stops

@@ -60,7 +60,7 @@ func define(g *group, overwrites []bool) *stage.Kernel {
 			check.Temporary = n.memory.Index
 			k.Checks = append(k.Checks, check)
 		} else if n.memory != nil && n.memory.Source == plan.Temporary {
-			k.Cuts = append(k.Cuts, fmt.Sprintf("%s %v is stored because %s", n.label(), n.Shape, n.why))
+			k.Cuts = append(k.Cuts, fmt.Sprintf("%s %v is stored because %s%s", n.label(), n.Shape, n.why, n.whyApart()))
 		}
 	}
 	k.Name = k.name()
@@ -237,11 +237,22 @@ func (k *kernel) count(n *node) {
 }
 
 func (n *node) label() string {
-	switch {
-	case n.origin != "":
+	if n.origin != "" {
 		return n.origin
-	case n.Op == graph.Reduce:
-		return map[graph.Op]string{graph.Add: "sum", graph.Mul: "prod", graph.Max: "max", graph.Min: "min"}[graph.Op(n.Ints[0])]
+	}
+	return n.operator()
+}
+
+func (n *node) operator() string {
+	switch n.Op {
+	case opPatches:
+		return "patches"
+	case opQueryGrad:
+		return "query_grad"
+	case opKeyGrad:
+		return "key_grad"
+	case graph.Reduce:
+		return map[graph.Op]string{graph.Add: "sum", graph.Mul: "prod", graph.Max: "max", opGreater: "max", graph.Min: "min"}[graph.Op(n.Ints[0])]
 	}
 	return n.Op.String()
 }

@@ -33,6 +33,7 @@ type node struct {
 	stored bool
 	why    string
 	needs  []need
+	apart  []refusal
 	group  *group
 	memory *plan.Arg // nil while no other kernel reads it
 }

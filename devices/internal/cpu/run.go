@@ -114,7 +114,7 @@ func (e *executable) runKernel(ctx context.Context, k *plan.Kernel, launch *driv
 		}
 	}
 	if launch.Observe != nil {
-		launch.Observe(driver.Timing{Name: k.Name, Elapsed: time.Since(start), Flops: k.Flops, Bytes: k.Bytes})
+		launch.Observe(driver.Timing{Name: k.Name, Elapsed: time.Since(start), Flops: k.Flops, Bytes: k.Bytes, InUse: e.driver.memory.InUse()})
 	}
 	for _, check := range k.Checks {
 		if err := verdict(check, e.temporary(w, check.Temporary)); err != nil {

@@ -36,4 +36,6 @@ type Timing struct {
 	Elapsed time.Duration
 	Flops   int64
 	Bytes   int64
+	// InUse is the bytes that the device's pool had handed out during the run, or 0 if it has none.
+	InUse int64
 }

@@ -60,6 +60,13 @@ func New(guarded bool) *Pool {
 // Guarded reports whether the pool is guarded.
 func (p *Pool) Guarded() bool { return p.guarded }
 
+// InUse is the bytes of the blocks that have not come back.
+func (p *Pool) InUse() int64 {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return int64(p.mapped - p.idleBytes)
+}
+
 // sizeClass rounds up to a page and to one of eight sizes per power of two, so that near sizes share blocks.
 func sizeClass(size int) int {
 	step := max(os.Getpagesize(), 1<<max(bits.Len(uint(size))-4, 0))

@@ -1,0 +1,44 @@
+package compiler
+
+import (
+	"errors"
+
+	"github.com/gradbook/gradbook/internal/anatomy"
+	"github.com/gradbook/gradbook/internal/target"
+)
+
+// Dissect lays a kernel open. It is for the views.
+func Dissect(k *Kernel) (anatomy.Kernel, error) {
+	if k == nil || k.origin == nil {
+		return anatomy.Kernel{}, errors.New("the kernel is not one of a Schedule's")
+	}
+	o, t := k.origin, k.target
+	a := anatomy.Kernel{Index: k.index, Graph: anatomy.Graph{Device: o.device, Program: o.program, Inputs: o.inputs, Scalars: o.scalars}}
+	a.Class, a.Nodes = o.fusion.Describe(k.index, o.scalars)
+	switch t.Format {
+	case target.X86:
+		a.Target, a.Language = t.ISA.String(), anatomy.Assembly
+	case target.C:
+		a.Target, a.Language = "c", anatomy.C
+	case target.OpenCL:
+		a.Target, a.Language = "opencl", anatomy.OpenCL
+	case target.CUDA:
+		a.Target, a.Language = "cuda", anatomy.CUDA
+	}
+	return a, nil
+}
+
+// Kernel is what the program was lowered from.
+func (p *Program) Kernel() *Kernel { return p.kernel }
+
+// For is the program for another processor, by the same Opts or by that processor's template. Kernel.For lists them.
+func (p *Program) For(processor string) (*Program, error) {
+	if p.kernel == nil {
+		return nil, errors.New("there is no program; a Kernel's Lower or Default makes one")
+	}
+	k, err := p.kernel.For(processor)
+	if err != nil {
+		return nil, err
+	}
+	return k.lower(p.choice)
+}

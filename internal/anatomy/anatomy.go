@@ -1,0 +1,49 @@
+// Package anatomy is a kernel as the compiler lays it open for the views.
+package anatomy
+
+import (
+	"github.com/gradbook/gradbook/internal/dtype"
+	"github.com/gradbook/gradbook/internal/graph"
+)
+
+// Kernel is what a compiler.Kernel does not show by its fields.
+type Kernel struct {
+	// Index is its place in its schedule, and Graph what all kernels of that schedule share.
+	Index int
+	Graph Graph
+	// Class names its template, Target its processor, and Language that of its source.
+	Class, Target, Language string
+	// Nodes are in dependency order. A node that two kernels work out is in both.
+	Nodes []Node
+}
+
+// The languages of a kernel's source.
+const (
+	Assembly = "x86-64 assembly"
+	C        = "C"
+	OpenCL   = "OpenCL C"
+	CUDA     = "CUDA C"
+)
+
+// Graph is what a schedule was made of, with its data.
+type Graph struct {
+	Device  string
+	Program *graph.Program
+	Inputs  []graph.Storage
+	Scalars []graph.Number
+}
+
+// Node is an operator of a kernel, or a value that it reads from memory.
+type Node struct {
+	// Name is the operator, with any operands that are plain numbers. It is empty for a value that is read.
+	Name string
+	// Origin is the operator that the user called, if the node is part of its expansion.
+	Origin string
+	DType  dtype.DType
+	Shape  []int
+	Args   []int
+	// Value names the memory that the node is read from or written to, such as "temporary 2". Most have none.
+	Value string
+	// HasLoops is whether it is more than an expression, as a product or a sum is.
+	HasLoops bool
+}

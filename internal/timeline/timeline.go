@@ -1,0 +1,39 @@
+// Package timeline is the detail of a profile, as the devices hand it to the views.
+package timeline
+
+import "time"
+
+// Timeline is when each kernel ran and each plan was compiled.
+type Timeline struct {
+	// Plans are in the order of their first runs.
+	Plans []Plan
+	// Spans are the first MaxSpans events, and Dropped counts the rest.
+	Spans   []Span
+	Dropped int
+}
+
+// MaxSpans bounds a timeline at 4 MB, and its Chrome trace at about 25 MB.
+const MaxSpans = 100_000
+
+// Plan adds up the runs of one compiled graph.
+type Plan struct {
+	Device string
+	// Longest is the kernel that took longest in its first run, as a position in the profile's Kernels.
+	Longest       int
+	Kernels, Runs int
+	// Compiling is zero if the plan was compiled before the recording.
+	Compiling, Running time.Duration
+}
+
+// Span is one run of a kernel, or one compilation.
+type Span struct {
+	// Kernel is a position in the profile's Kernels, or Compilation. Plan is one in Plans.
+	Kernel, Plan int
+	// Start counts from the start of the recording.
+	Start, Elapsed time.Duration
+	// InUse is the bytes that the device held during a kernel.
+	InUse int64
+}
+
+// Compilation stands in the place of a kernel.
+const Compilation = -1
