@@ -72,7 +72,7 @@ test-arm64:
 	$(ARM64_TEST) ./tests/ops -run 'Operators/^ref$$'
 
 clean:
-	rm -rf gradbook .venv .tools .mypy_cache .ruff_cache .pytest_cache
+	rm -rf gradbook dist .venv .tools .mypy_cache .ruff_cache .pytest_cache
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
@@ -159,3 +159,37 @@ test-browser: build .venv/browser.stamp .venv/jupyterlab-$(JUPYTERLAB_VERSION).s
 .venv/browser.stamp: tests/browser/requirements.txt .venv/tests.stamp
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check -r $<
 	touch $@
+
+# An archive for each platform: the binary, the manual, and the licences of all that is compiled in.
+DIST ?= dist
+DIST_PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-dev)
+DIST_NAME = gradbook-$(VERSION:v%=%)
+
+.PHONY: dist test-install notebooks
+dist: $(DIST_PLATFORMS:%=dist-%)
+	cd "$(DIST)" && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) $(DIST_NAME)-*.tar.gz > SHA256SUMS
+
+dist-%: FOLDER = $(DIST)/$(DIST_NAME)-$*
+dist-%: GO = CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go
+dist-%:
+	rm -rf "$(FOLDER)" && mkdir -p "$(FOLDER)/licenses/go"
+	$(GO) build -trimpath -ldflags '-X=github.com/gradbook/gradbook/internal/version.stamp=$(VERSION)' -o "$(FOLDER)/gradbook" .
+	cp -R LICENSE README.md docs "$(FOLDER)"
+	cat "$$(go env GOROOT)/LICENSE" > "$(FOLDER)/licenses/go/LICENSE"
+	$(GO) list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' . | sort -u | while read -r module source; do \
+		mkdir -p "$(FOLDER)/licenses/$$module" && find "$$source" -maxdepth 1 -type f \( -iname 'licen[sc]e*' -o -iname 'notice*' \) \
+			-exec install -m 644 {} "$(FOLDER)/licenses/$$module" \; ; \
+	done
+	tar -czf "$(FOLDER).tar.gz" -C "$(DIST)" "$(DIST_NAME)-$*" && rm -rf "$(FOLDER)"
+
+# Both kinds of installation in a clean home, --with, export, and the README's commands in a fresh clone.
+test-install: build .venv/tests.stamp
+	.venv/bin/python -m pytest tests/install $(PYTEST_FLAGS)
+
+# Runs tutorials and stores their outputs. With no NOTEBOOKS it runs all, two of which download a model.
+NOTEBOOKS ?= $(wildcard notebooks/*.ipynb)
+notebooks: build
+	cd notebooks && for name in $(notdir $(NOTEBOOKS)); do \
+		echo $$name && ../gradbook run $$name -o .new.ipynb > /dev/null && mv .new.ipynb $$name || { rm -f .new.ipynb; exit 1; }; \
+	done

@@ -3,6 +3,7 @@ package install
 
 import (
 	"bytes"
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,6 +23,9 @@ const (
 	// DisplayName is what Jupyter calls it in menus.
 	DisplayName = "Go (gradbook)"
 )
+
+//go:embed logo
+var logos embed.FS
 
 // UserFolder returns the user's own Jupyter data folder.
 func UserFolder() (string, error) {
@@ -63,7 +67,17 @@ func specFolder(dataFolder string) (string, error) {
 	return filepath.Abs(filepath.Join(dataFolder, "kernels", Name))
 }
 
-// Install writes a kernelspec that starts executable into a Jupyter data folder, and returns the kernelspec's folder.
+// environment tells a kernel under which prefix it is installed, so that it can say how to add a package to itself.
+func environment(folder string) map[string]string {
+	prefix, ok := strings.CutSuffix(folder, PrefixFolder("/")+"/kernels/"+Name)
+	if user, _ := UserFolder(); !ok || filepath.Clean(user) == PrefixFolder(prefix) {
+		return map[string]string{}
+	}
+	return map[string]string{"GRADBOOK_PREFIX": strings.ReplaceAll(prefix, "$", "$$")} // Jupyter expands $NAME
+}
+
+// Install writes a kernelspec that starts executable, with its logo, into a Jupyter data folder.
+// It returns the kernelspec's folder.
 func Install(dataFolder, executable string) (string, error) {
 	folder, err := specFolder(dataFolder)
 	if err != nil {
@@ -73,6 +87,7 @@ func Install(dataFolder, executable string) (string, error) {
 		"argv":         []string{executable, "kernel", "{connection_file}"},
 		"display_name": DisplayName,
 		"language":     "go",
+		"env":          environment(folder),
 		// A signal would go to the whole process group, and reach C compilers and GPU drivers too.
 		"interrupt_mode": "message",
 		"metadata":       map[string]any{"debugger": false},
@@ -82,6 +97,13 @@ func Install(dataFolder, executable string) (string, error) {
 	}
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return "", err
+	}
+	entries, _ := logos.ReadDir("logo") // they are built in
+	for _, entry := range entries {
+		logo, _ := logos.ReadFile("logo/" + entry.Name())
+		if err := files.Write(filepath.Join(folder, entry.Name()), bytes.NewReader(logo)); err != nil {
+			return "", err
+		}
 	}
 	return folder, files.Write(filepath.Join(folder, "kernel.json"), bytes.NewReader(append(spec, '\n')))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -27,7 +28,9 @@ const usage = `gradbook is a Jupyter kernel, a REPL and a script runner for Go, 
       --user                          for this user (the default)
       --sys-prefix                    in the active Python environment
       --prefix DIR                    under DIR/share/jupyter
-  gradbook uninstall                remove it; takes the same options
+      --with MODULE[@VERSION]         compile a module, or one in a ./folder, into it; needs Go; may be repeated
+  gradbook uninstall                remove it; takes --user, --sys-prefix or --prefix
+  gradbook tutorials [DIR]          write out the tutorials
   gradbook kernel CONNECTION_FILE   be the kernel; Jupyter runs this
   gradbook doctor                   show the version, the devices and what Jupyter sees
   gradbook version
@@ -46,10 +49,10 @@ func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)
 
 var errHelp = errors.New("help was asked for")
 
-// Main runs a command line, without the program's name, and returns its exit status.
-func Main(args []string) int {
+// Main runs a command line, without the program's name, and returns its exit status. Tree is the module's root.
+func Main(args []string, tree fs.FS) int {
 	stderr := os.Stderr // a cell may replace the variable
-	err := dispatch(args)
+	err := dispatch(args, tree)
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
 		return int(status)
 	}
@@ -64,7 +67,7 @@ func Main(args []string) int {
 	return 1
 }
 
-func dispatch(args []string) error {
+func dispatch(args []string, tree fs.FS) error {
 	if len(args) == 0 {
 		return repl()
 	}
@@ -73,8 +76,10 @@ func dispatch(args []string) error {
 		return errHelp
 	}
 	commands := map[string]func([]string) error{
-		"run": run, "kernel": serveKernel, "install": installKernel, "uninstall": uninstallKernel,
+		"run": run, "kernel": serveKernel, "uninstall": uninstallKernel,
 		"doctor": doctor, "version": printVersion, "--version": printVersion,
+		"install":   func(args []string) error { return installKernel(tree, args) },
+		"tutorials": func(args []string) error { return writeTutorials(tree, args) },
 	}
 	if handle, ok := commands[command]; ok {
 		if command != "run" && slices.ContainsFunc(rest, isHelp) {

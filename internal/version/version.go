@@ -7,13 +7,22 @@ import (
 	"strings"
 )
 
+// stamp is set by the linker, for builds in which the go command knows no version.
+var stamp string
+
 // String returns the module's version, without its "v". A build that knows none is 0.0.0-dev.
 func String() string {
+	if stamp != "" {
+		return strings.TrimPrefix(stamp, "v")
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
 		return info.Main.Version[1:]
 	}
 	return "0.0.0-dev"
 }
+
+// LinkerFlag gives another build the version of this one.
+func LinkerFlag() string { return "-X=github.com/gradbook/gradbook/internal/version.stamp=" + String() }
 
 // Banner is the greeting of a console.
 func Banner() string {

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"go/token"
 	"go/types"
+	"os"
+	"strings"
 
 	"golang.org/x/tools/go/gcexportdata"
 
+	"github.com/gradbook/gradbook/internal/display"
 	"github.com/gradbook/gradbook/interp/internal/symbols"
 )
 
@@ -21,14 +24,34 @@ func Import(path string) (*types.Package, error) {
 	}
 	data, ok := symbols.ExportData(path)
 	if !ok {
-		return nil, fmt.Errorf("%q is not among the packages that are built into gradbook", path)
+		return nil, missing(path)
 	}
 	return gcexportdata.Read(bytes.NewReader(data), token.NewFileSet(), imported, path)
+}
+
+// missing says how to get a package that is not built in, if there is a way.
+func missing(path string) error {
+	const problem = "%q is not among the packages that are built into gradbook"
+	first, _, _ := strings.Cut(path, "/")
+	if !strings.Contains(first, ".") || strings.HasPrefix(path, "github.com/gradbook/gradbook/") {
+		return fmt.Errorf(problem, path)
+	}
+	command := "gradbook install"
+	if prefix := os.Getenv("GRADBOOK_PREFIX"); prefix != "" {
+		command += " --prefix " + display.ShellWord(prefix)
+	}
+	return fmt.Errorf(problem+"; to add it, run: %s --with %s", path, command, display.ShellWord(path))
 }
 
 // IsImported reports whether pkg describes compiled code.
 func IsImported(pkg *types.Package) bool { return imported[pkg.Path()] == pkg }
 
-type importer struct{}
+// importer gives a library also the packages of which only the types are built in.
+type importer struct{ forLibrary bool }
 
-func (importer) Import(path string) (*types.Package, error) { return Import(path) }
+func (i importer) Import(path string) (*types.Package, error) {
+	if !i.forLibrary && !symbols.Has(path) {
+		return nil, missing(path)
+	}
+	return Import(path)
+}

@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"embed"
 	"encoding/json"
+	"io"
 	"io/fs"
 	"path"
 	"reflect"
@@ -26,10 +27,15 @@ var files embed.FS
 
 // Packages lists the importable packages by path.
 var Packages = sync.OnceValue(func() []table.Package {
-	all := slices.Concat(std.Packages, own)
+	all := slices.Concat(std.Packages, own, extra)
 	slices.SortFunc(all, func(a, b table.Package) int { return strings.Compare(a.Path, b.Path) })
 	return all
 })
+
+// Has reports whether cells can import a package.
+func Has(importPath string) bool {
+	return slices.ContainsFunc(Packages(), func(p table.Package) bool { return p.Path == importPath })
+}
 
 // Automatic returns the path of the package that name stands for without an import.
 func Automatic(name string) (importPath string, ok bool) {
@@ -65,23 +71,33 @@ func Lookup(importPath, name string) (reflect.Value, bool) {
 	return reflect.Value{}, false
 }
 
-var stdArchive = sync.OnceValues(func() (*zip.Reader, error) {
-	return zip.NewReader(strings.NewReader(std.Archive), int64(len(std.Archive)))
+// sharedEntries are those of the standard library, and of the modules that install --with added.
+var sharedEntries = sync.OnceValue(func() []*zip.File {
+	list := open(strings.NewReader(std.Archive), len(std.Archive))
+	if len(extra) > 0 {
+		list = append(list, openData("extra")...)
+	}
+	return list
 })
 
 // entries returns the files of the archive that holds a package.
 func entries(importPath string) []*zip.File {
-	open := stdArchive
 	if slices.ContainsFunc(own, func(p table.Package) bool { return p.Path == importPath }) {
-		open = func() (*zip.Reader, error) {
-			data, err := files.ReadFile("data/" + path.Base(importPath) + ".zip")
-			if err != nil {
-				return nil, err
-			}
-			return zip.NewReader(bytes.NewReader(data), int64(len(data)))
-		}
+		return openData(path.Base(importPath))
 	}
-	archive, err := open()
+	return sharedEntries()
+}
+
+func openData(name string) []*zip.File {
+	data, err := files.ReadFile("data/" + name + ".zip")
+	if err != nil {
+		panic("symbols: " + err.Error())
+	}
+	return open(bytes.NewReader(data), len(data))
+}
+
+func open(data io.ReaderAt, size int) []*zip.File {
+	archive, err := zip.NewReader(data, int64(size))
 	if err != nil {
 		panic("symbols: " + err.Error())
 	}

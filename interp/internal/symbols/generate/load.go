@@ -22,6 +22,7 @@ type source struct {
 	types     *types.Package
 	files     []*ast.File
 	filenames []string
+	info      *types.Info // it has Uses and Types only if the function bodies were checked too
 }
 
 func (s *source) standard() bool { return !strings.Contains(s.types.Path(), ".") }
@@ -31,9 +32,11 @@ func environment(target platform) []string {
 }
 
 // goCommand returns the lines that the go command prints.
-func goCommand(args ...string) ([]string, error) {
+func goCommand(args ...string) ([]string, error) { return goCommandFor(platforms[0], args...) }
+
+func goCommandFor(target platform, args ...string) ([]string, error) {
 	command := exec.Command("go", args...)
-	command.Env = environment(platforms[0])
+	command.Env = environment(target)
 	out, err := command.Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
 		return nil, fmt.Errorf("go %s: %s", args[0], failed.Stderr)
@@ -66,8 +69,9 @@ type importer func(path string) (*types.Package, error)
 
 func (f importer) Import(path string) (*types.Package, error) { return f(path) }
 
-// load checks packages from source and without their function bodies, so that nothing is compiled for the target.
-func load(target platform, paths []string) ([]*source, error) {
+// load checks packages from source, so that nothing is compiled for the target. It skips the function bodies of all
+// but those in whole.
+func load(target platform, paths []string, whole ...string) ([]*source, error) {
 	mode := packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps
 	roots, err := packages.Load(&packages.Config{Mode: mode, Env: environment(target)}, paths...)
 	if err != nil {
@@ -78,7 +82,7 @@ func load(target platform, paths []string) ([]*source, error) {
 		if len(pkg.Errors) > 0 {
 			return nil, pkg.Errors[0]
 		}
-		if checked[pkg.PkgPath], err = checkPackage(target, pkg, checked); err != nil {
+		if checked[pkg.PkgPath], err = checkPackage(target, pkg, checked, slices.Contains(whole, pkg.PkgPath)); err != nil {
 			return nil, err
 		}
 	}
@@ -89,24 +93,27 @@ func load(target platform, paths []string) ([]*source, error) {
 	return loaded, nil
 }
 
-func checkPackage(target platform, pkg *packages.Package, checked map[string]*source) (*source, error) {
+func checkPackage(target platform, pkg *packages.Package, checked map[string]*source, whole bool) (*source, error) {
 	files, err := parse(pkg.GoFiles)
 	if err != nil || pkg.PkgPath == "unsafe" {
 		return &source{types: types.Unsafe, files: files}, err
 	}
 	config := types.Config{
-		IgnoreFuncBodies: true,
+		IgnoreFuncBodies: !whole,
 		Sizes:            types.SizesFor("gc", target.arch),
 		Importer:         importer(func(path string) (*types.Package, error) { return checked[pkg.Imports[path].PkgPath].types, nil }),
 	}
 	info := &types.Info{Defs: map[*ast.Ident]types.Object{}}
+	if whole {
+		info.Uses, info.Types = map[*ast.Ident]types.Object{}, map[ast.Expr]types.TypeAndValue{}
+	}
 	result, err := config.Check(pkg.PkgPath, fset, files, info)
 	if err == nil && strings.HasPrefix(pkg.PkgPath, module) && !isInternal(pkg.PkgPath) {
 		hidePlumbing(files, info, aliased(result, checked))
 		config.Error = func(error) {} // assertions such as var _ I = T{} may need what was hidden
 		result, _ = config.Check(pkg.PkgPath, fset, files, nil)
 	}
-	return &source{result, files, pkg.GoFiles}, err
+	return &source{result, files, pkg.GoFiles, info}, err
 }
 
 // aliased returns the types to which pkg, or a public package of ours below it, gives a public name.

@@ -2,6 +2,8 @@
 //
 // It always renews gradbook's own packages. It renews the standard library and gonum only with -std, or when the Go
 // release, gonum's version or the list of packages has changed.
+//
+// With -with PATH..., it writes only the bindings of the packages in and below those paths, for gradbook install --with.
 package main
 
 import (
@@ -26,9 +28,14 @@ const (
 
 func main() {
 	force := flag.Bool("std", false, "renew the standard library's bindings too")
+	with := flag.Bool("with", false, "bind the packages in and below the arguments")
 	flag.Parse()
 	log.SetFlags(0)
-	if err := run(*force); err != nil {
+	if *with {
+		if err := addModules(flag.Args()); err != nil {
+			log.Fatal(err)
+		}
+	} else if err := run(*force); err != nil {
 		log.Fatal("generate: ", err)
 	}
 }
@@ -99,6 +106,9 @@ func ownFiles() (map[string][]byte, error) {
 			return nil, err
 		}
 		tables = append(tables, binding{pkg.types, true, pkg.symbols()})
+	}
+	if out[extraFile], err = printTables("symbols", "", extraDeclaration, nil); err != nil {
+		return nil, err
 	}
 	out["own.go"], err = printTables("symbols", "", "var own", tables)
 	return out, err

@@ -54,8 +54,11 @@ func (s *source) symbols() map[string]string {
 
 func printTables(packageName, buildTag, declaration string, tables []binding) ([]byte, error) {
 	var imports, body bytes.Buffer
-	for _, t := range tables {
+	for i, t := range tables {
 		alias := strings.NewReplacer("/", "_", ".", "_").Replace(strings.TrimPrefix(t.pkg.Path(), module+"/"))
+		if declaration == extraDeclaration { // others' paths may give any name, or one twice
+			alias = fmt.Sprint("package", i)
+		}
 		if len(t.symbols) == 0 {
 			alias = "_"
 		}
@@ -81,11 +84,15 @@ func (s *source) contents() (map[string][]byte, error) {
 	if err != nil || s.types == types.Unsafe {
 		return out, err
 	}
+	out["types/"+s.types.Path()], err = exportData(s.types)
+	return out, err
+}
+
+func exportData(pkg *types.Package) ([]byte, error) {
 	// An empty file set leaves positions out, which would change with every edit and every checkout.
 	var data bytes.Buffer
-	err = gcexportdata.Write(&data, token.NewFileSet(), s.types)
-	out["types/"+s.types.Path()] = data.Bytes()
-	return out, err
+	err := gcexportdata.Write(&data, token.NewFileSet(), pkg)
+	return data.Bytes(), err
 }
 
 // docs returns the doc comments of the wanted names as JSON.

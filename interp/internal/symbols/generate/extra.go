@@ -1,0 +1,105 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"log"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/gradbook/gradbook/internal/files"
+)
+
+const (
+	extraFile        = "extra.go"
+	extraArchive     = "data/extra.zip"
+	extraDeclaration = "// extra has the packages that gradbook install --with added.\nvar extra"
+)
+
+var host = platform{runtime.GOOS, runtime.GOARCH}
+
+// addModules writes the bindings of the packages in and below roots.
+func addModules(roots []string) error {
+	builtIn, err := stdPaths()
+	if err != nil {
+		return err
+	}
+	var paths []string
+	for _, root := range roots {
+		more, err := compiling(root)
+		if err != nil {
+			return err
+		}
+		paths = append(paths, slices.DeleteFunc(more, func(p string) bool { return slices.Contains(builtIn, p) })...)
+	}
+	slices.Sort(paths)
+	out, err := extraFiles(slices.Compact(paths), builtIn)
+	if err != nil {
+		return err
+	}
+	for name, content := range out {
+		if err := files.Write(name, bytes.NewReader(content)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// compiling lists the public packages in and below root that compile here. It tells of the others.
+func compiling(root string) (paths []string, err error) {
+	const format = `{{if and (ne .Name "main") (or .GoFiles .CgoFiles .Error)}}{{.ImportPath}} ` +
+		`{{with or .Error (and .DepsErrors (index .DepsErrors 0))}}{{printf "%q" .Err}}{{end}}{{end}}`
+	lines, err := goCommandFor(host, "list", "-e", "-export", "-f", format, "--", root+"/...")
+	if err != nil {
+		return nil, err
+	}
+	for _, line := range lines {
+		if path, problem, _ := strings.Cut(line, " "); isInternal(path) {
+			continue
+		} else if problem != "" {
+			log.Printf("%s is left out: %s", path, strings.ReplaceAll(strings.Trim(problem, `"`), `\n`, "\n\t"))
+		} else {
+			paths = append(paths, path)
+		}
+	}
+	if paths == nil {
+		return nil, fmt.Errorf("%s has no package that can be imported and that compiles without cgo", root)
+	}
+	return paths, nil
+}
+
+func extraFiles(paths, builtIn []string) (map[string][]byte, error) {
+	var loaded []*source
+	var err error
+	if len(paths) > 0 {
+		if loaded, err = load(host, paths, paths...); err != nil {
+			return nil, err
+		}
+	}
+	isBound := func(path string) bool {
+		return slices.Contains(paths, path) || slices.Contains(builtIn, path) || strings.HasPrefix(path, module+"/")
+	}
+	generics, err := extractGenerics(loaded, isBound)
+	if err != nil {
+		return nil, err
+	}
+	contents := map[string][]byte{}
+	var tables []binding
+	for _, pkg := range loaded {
+		more, err := pkg.contents()
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(contents, more)
+		tables = append(tables, binding{pkg.types, false, pkg.symbols()})
+	}
+	maps.Copy(contents, generics)
+	out := map[string][]byte{}
+	if out[extraArchive], err = pack(contents); err != nil {
+		return nil, err
+	}
+	out[extraFile], err = printTables("symbols", "", extraDeclaration, tables)
+	return out, err
+}
