@@ -27,7 +27,8 @@ class User:
         self.spec = self.home / ".local/share/jupyter/kernels/gradbook"
 
     def run(self, *command, status=0, input="", cwd=None, **env):
-        done = subprocess.run(command, cwd=cwd or self.folder, env={**self.env, **env}, input=input, text=True, capture_output=True)
+        env = {**self.env, **env}
+        done = subprocess.run(command, cwd=cwd or self.folder, env=env, input=input, text=True, capture_output=True)
         assert done.returncode == status, done.stdout + done.stderr
         return done
 
@@ -42,7 +43,7 @@ class User:
         cells = []
         for source in sources:
             text, *tags = [source] if isinstance(source, str) else source
-            cells.append({"cell_type": "code", "metadata": {"tags": tags}, "source": text, "outputs": [], "execution_count": None})
+            cells.append(dict(cell_type="code", metadata={"tags": tags}, source=text, outputs=[], execution_count=None))
         metadata = {"kernelspec": {"name": "gradbook", "display_name": "Go (gradbook)", "language": "go"}}
         (self.folder / name).write_text(json.dumps({"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4}))
         return name
@@ -77,7 +78,7 @@ def repository(tmp_path_factory):
         if (ROOT / name).is_file():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, folder / name)
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false", "-c", "tag.gpgsign=false"]
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for args in (["init", "-q", "-b", "main"], ["add", "-Af"], ["commit", "-qm", "Test"], ["tag", "v0.1.0"]):
-        subprocess.run(git + args, cwd=folder, check=True)
+        subprocess.run(git + args, cwd=folder, check=True, env={**os.environ, "GIT_CONFIG_GLOBAL": os.devnull})
     return folder

@@ -17,18 +17,21 @@ replace example.com/helper => ../helper
 """,
     "helper/go.mod": "module example.com/helper\ngo 1.26\n",
     "helper/helper.go": "package helper\nconst Factor = 2\ntype Number interface{ ~int | ~float64 }\n",
+    "helper/same.go": "package helper\nfunc Same(n int) int { return n }\n",
+    "models/internal/list/list.go": "package list\ntype Of[T any] []T\nfunc (l Of[T]) With(v T) Of[T] { return append(l, v) }\n",
     "models/broken/broken.go": "package broken\nvar X int = undefined\n",
     "models/cmd/main.go": "package main\nfunc main() {}\n",
     "models/models.go": """package models
 import (
 	"example.com/helper"
+	"example.com/my-models/v2/internal/list"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
 )
 // Double returns twice x.
 func Double(x *tensor.Tensor) *tensor.Tensor { return x.Mul(helper.Factor) }
 
-type Stack[T any] struct{ items []T }
-func (s *Stack[T]) Push(v T) int { s.items = append(s.items, v); return len(s.items) }
+type Stack[T any] struct{ items list.Of[T] }
+func (s *Stack[T]) Push(v T) int { s.items = s.items.With(v); return helper.Same(len(s.items)) }
 
 const step = 10
 type counter struct{ n int }
@@ -75,7 +78,7 @@ def test_modules_add_up_until_a_plain_install(user, binary):
         'import "example.com/my-models/v2"\nmodels.Double(tensor.Ones(2)).Float32s()': "[2 2]",
         "var s models.Stack[string]\ns.Push(\"a\")\ns.Push(\"b\")": "2",
         "models.Weighted(1.5, 2)": "55",
-        'import "github.com/samber/lo"\nlo.Map(lo.Uniq([]int{1, 1, 3}), func(n, i int) string { return fmt.Sprint(n + i) })': "[1 4]",
+        'import "github.com/samber/lo"\nlo.Map(lo.Uniq([]int{1, 1, 3}), func(n, i int) int { return n + i })': "[1 4]",
         "lo.Sum(lo.Range(5))": "10",
     }
     notebook = user.write_notebook("with.ipynb", *cells)
@@ -83,7 +86,7 @@ def test_modules_add_up_until_a_plain_install(user, binary):
     assert "Double returns twice x." in user.run(program, input='import "example.com/my-models/v2"\nmodels.Double?').stdout
     refused = user.run(program, input='import "example.com/my-models/v2"\nmodels.Counted(1)', status=1).stderr
     assert "Counted is generic and needs what only compiled code can reach" in refused
-    assert "--with example.com/helper" in user.run(program, input='import "example.com/helper"', status=1).stderr
+    assert "is not among" in user.run(program, input='import "example.com/my-models/v2/internal/list"', status=1).stderr
 
     user.run(program, "install")
     assert program.is_file()

@@ -33,7 +33,7 @@ func Import(path string) (*types.Package, error) {
 func missing(path string) error {
 	const problem = "%q is not among the packages that are built into gradbook"
 	first, _, _ := strings.Cut(path, "/")
-	if !strings.Contains(first, ".") || strings.HasPrefix(path, "github.com/gradbook/gradbook/") {
+	if !strings.Contains(first, ".") || strings.HasPrefix(path, "github.com/gradbook/gradbook/") || strings.Contains(path+"/", "/internal/") {
 		return fmt.Errorf(problem, path)
 	}
 	command := "gradbook install"
@@ -46,7 +46,7 @@ func missing(path string) error {
 // IsImported reports whether pkg describes compiled code.
 func IsImported(pkg *types.Package) bool { return imported[pkg.Path()] == pkg }
 
-// importer gives a library also the packages of which only the types are built in.
+// importer gives a library also the internal packages that its generic code needs.
 type importer struct{ forLibrary bool }
 
 func (i importer) Import(path string) (*types.Package, error) {

@@ -70,22 +70,33 @@ func compiling(root string) (paths []string, err error) {
 	return paths, nil
 }
 
-func extraFiles(paths, builtIn []string) (map[string][]byte, error) {
-	var loaded []*source
-	var err error
-	if len(paths) > 0 {
+// loadWithNeeds loads packages, and whatever is imported by those among them that have generic code.
+func loadWithNeeds(paths, builtIn []string) (loaded []*source, err error) {
+	for len(loaded) < len(paths) {
 		if loaded, err = load(host, paths, paths...); err != nil {
 			return nil, err
 		}
+		for _, pkg := range loaded {
+			for _, need := range pkg.types.Imports() {
+				path := need.Path()
+				if pkg.hasGenerics() && !slices.Contains(paths, path) && !slices.Contains(builtIn, path) && !strings.HasPrefix(path, module+"/") {
+					paths = append(paths, path)
+				}
+			}
+		}
 	}
-	isBound := func(path string) bool {
-		return slices.Contains(paths, path) || slices.Contains(builtIn, path) || strings.HasPrefix(path, module+"/")
-	}
-	generics, err := extractGenerics(loaded, isBound)
+	return loaded, nil
+}
+
+func extraFiles(paths, builtIn []string) (map[string][]byte, error) {
+	loaded, err := loadWithNeeds(paths, builtIn)
 	if err != nil {
 		return nil, err
 	}
-	contents := map[string][]byte{}
+	contents, err := extractGenerics(loaded)
+	if err != nil {
+		return nil, err
+	}
 	var tables []binding
 	for _, pkg := range loaded {
 		more, err := pkg.contents()
@@ -93,9 +104,10 @@ func extraFiles(paths, builtIn []string) (map[string][]byte, error) {
 			return nil, err
 		}
 		maps.Copy(contents, more)
-		tables = append(tables, binding{pkg.types, false, pkg.symbols()})
+		if !isInternal(pkg.types.Path()) {
+			tables = append(tables, binding{pkg.types, false, pkg.symbols()})
+		}
 	}
-	maps.Copy(contents, generics)
 	out := map[string][]byte{}
 	if out[extraArchive], err = pack(contents); err != nil {
 		return nil, err

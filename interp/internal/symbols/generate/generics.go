@@ -30,14 +30,13 @@ type piece struct {
 }
 
 type extraction struct {
-	isBound func(path string) bool
 	pieces  map[types.Object]*piece
 	inOrder map[*source][]*piece
 }
 
-// extractGenerics returns the archive's files with the generic source of packages, and with the types of what that imports.
-func extractGenerics(packages []*source, isBound func(path string) bool) (map[string][]byte, error) {
-	e := &extraction{isBound, map[types.Object]*piece{}, map[*source][]*piece{}}
+// extractGenerics returns the archive's files with the generic source of packages.
+func extractGenerics(packages []*source) (map[string][]byte, error) {
+	e := &extraction{map[types.Object]*piece{}, map[*source][]*piece{}}
 	for _, pkg := range packages {
 		known, err := exportedScope(pkg.types)
 		if err != nil {
@@ -88,6 +87,15 @@ func exportedScope(pkg *types.Package) (*types.Scope, error) {
 
 func isGeneric(function *types.Func) bool {
 	return function.Signature().TypeParams().Len()+function.Signature().RecvTypeParams().Len() > 0
+}
+
+func (s *source) hasGenerics() bool {
+	for _, object := range s.info.Defs {
+		if function, ok := object.(*types.Func); ok && isGeneric(function) {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *extraction) collect(pkg *source, known *types.Scope) {
@@ -152,7 +160,7 @@ func (e *extraction) link(pkg *source, p *piece) {
 			isDotImport := object.Pkg() != pkg.types && object.Parent() != nil && !qualified[id]
 			if need := e.pieces[object]; need != nil && !isDotImport {
 				p.needs = append(p.needs, need)
-			} else if isDotImport || !e.isCompiled(object) {
+			} else if isDotImport || !isCompiled(object) {
 				p.isBroken = true
 			}
 		}
@@ -160,15 +168,14 @@ func (e *extraction) link(pkg *source, p *piece) {
 }
 
 // isCompiled reports whether interpreted code can use an object for which there is no piece.
-func (e *extraction) isCompiled(object types.Object) bool {
+func isCompiled(object types.Object) bool {
+	isBound := object.Exported() && !isInternal(object.Pkg().Path())
 	switch object := object.(type) {
 	case *types.Var:
-		return object.Kind() != types.PackageVar || object.Exported() && e.isBound(object.Pkg().Path())
+		return isBound || object.Kind() != types.PackageVar
 	case *types.Func:
-		if object.Signature().Recv() != nil {
-			return types.IsInterface(object.Signature().Recv().Type()) || object.Exported() && (!isGeneric(object) || e.isBound(object.Pkg().Path()))
-		}
-		return e.isBound(object.Pkg().Path())
+		receiver := object.Signature().Recv()
+		return isBound || receiver != nil && (object.Exported() || types.IsInterface(receiver.Type()))
 	}
 	return true
 }
@@ -201,14 +208,7 @@ func (e *extraction) print(out map[string][]byte, pkg *source, kept map[*piece]b
 			}
 			body.WriteString("\n\n")
 			for name := range p.imports {
-				path := name.Imported().Path()
-				imports[fmt.Sprintf("import %s %q\n", name.Name(), path)] = true
-				if !e.isBound(path) && out["types/"+path] == nil {
-					var err error
-					if out["types/"+path], err = exportData(name.Imported()); err != nil {
-						return err
-					}
-				}
+				imports[fmt.Sprintf("import %s %q\n", name.Name(), name.Imported().Path())] = true
 			}
 		}
 		// The first file is there in any case, so that a call of what was left out finds a library that lacks it.
