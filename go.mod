@@ -3,6 +3,7 @@ module github.com/gradbook/gradbook
 go 1.26.0
 
 require (
+	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/ebitengine/purego v0.11.3
 	github.com/go-zeromq/zmq4 v0.17.0
 	github.com/goplus/reflectx v1.8.6

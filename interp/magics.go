@@ -9,6 +9,7 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/interp/internal/engine"
+	"github.com/gradbook/gradbook/viz"
 )
 
 // magic is a command to the session: %name takes the rest of its line, and %%name the rest of its cell too.
@@ -31,6 +32,10 @@ func magics() []magic {
 		{"%%time", "", "Run the cell once and say how long it took", true, (*execution).time},
 		{"%timeit", "[-n LOOPS] [-r RUNS] CODE", "Time code over many loops; it declares nothing", true, (*execution).timeit},
 		{"%%timeit", "[-n LOOPS] [-r RUNS]", "Time the cell over many loops; it declares nothing", true, (*execution).timeit},
+		{"%%graph", kernelViewUsage, "Run the cell and draw its tensor graph, grouped by kernel", true, kernelView(viz.Graph)},
+		{"%%schedule", kernelViewUsage, "Run the cell and list its kernels, their loops, and why each fusion stopped", true, kernelView(viz.Schedule)},
+		{"%%passes", kernelViewUsage, "Run the cell and show what each compiler pass does to its kernels", true, kernelView(viz.Passes)},
+		{"%%source", kernelViewUsage, "Run the cell and show its kernels' code, for avx2, avx512, c, opencl or cuda", true, kernelView(viz.Source)},
 		{"%%profile", "", "Run the cell and show each tensor kernel's time and speed", true, (*execution).profile},
 		{"%device", "[NAME]", "List the devices, or choose the one for new tensors", false, (*execution).device},
 		{"%env", "[NAME[=VALUE]]", "List, show or set environment variables", false, (*execution).env},

@@ -113,6 +113,7 @@ type execution struct {
 	source  string
 	last    engine.Result // of the Go that ran last, until it is rendered
 	outcome Outcome
+	viewing bool // a view may take the last value, which must then still be lazy
 }
 
 // cell runs the parts of a cell in order.
@@ -151,6 +152,7 @@ func (x *execution) evaluate(cell engine.Cell) (err error) {
 		x.outcome.Quit = true
 		return nil
 	}
+	cell.Textless = x.viewing
 	x.last, err = x.engine.Eval(x.ctx, cell)
 	for _, notice := range x.last.Notices {
 		_, _ = fmt.Fprintln(os.Stderr, notice)
@@ -164,6 +166,13 @@ func (x *execution) render() error {
 	x.last = engine.Result{}
 	if len(last.Values) == 0 {
 		return nil
+	}
+	if last.Text == "" {
+		var text string
+		if err := x.engine.Guard(x.ctx, func() { text = engine.Text(last.Values...) }); err != nil {
+			return err
+		}
+		last.Text = text
 	}
 	if len(last.Text) > maxResultBytes {
 		last.Text = fmt.Sprintf("%s\n[Result truncated: it has %d bytes]", shorten(last.Text, maxResultBytes), len(last.Text))

@@ -1,4 +1,5 @@
-// Package viz shows tensors, plots, tables, profiles and progress under a cell.
+// Package viz shows tensors, plots, tables and progress under a cell, and the way from an expression to its machine
+// code and its timing.
 //
 // Every view is self-contained, reads well in light and dark themes, and has a plain-text twin, which is what a
 // terminal or a compiled program prints. Large inputs are summarised, and the view says so.
@@ -78,6 +79,8 @@ func richForm(value any) MIME {
 		return renderTensor(v)
 	case *devices.Profile:
 		return renderProfile(v)
+	case *View:
+		return v.render()
 	case *Figure:
 		return v.render()
 	case *plot.Plot:

@@ -35,13 +35,15 @@ type Graph struct {
 
 // Node is an operator of a kernel, or a value that it reads from memory.
 type Node struct {
-	// Name is the operator, with any operands that are plain numbers. It is empty for a value that is read.
+	// Name is the operator. It is empty for a value that is read.
 	Name string
 	// Origin is the operator that the user called, if the node is part of its expansion.
 	Origin string
 	DType  dtype.DType
 	Shape  []int
-	Args   []int
+	// Args are the operands that are nodes. Numbers has the text of each operand that is a number, and "" for a node.
+	Args    []int
+	Numbers []string
 	// Value names the memory that the node is read from or written to, such as "temporary 2". Most have none.
 	Value string
 	// HasLoops is whether it is more than an expression, as a product or a sum is.

@@ -7,13 +7,15 @@ import (
 	"unicode/utf8"
 )
 
-// Table is text in rows and columns. All of it is escaped on the way into HTML.
+// Table is text in rows and columns. All text is escaped on the way into HTML.
 type Table struct {
 	Caption, Footer string
 	Header          []string
 	Rows            [][]string
 	Left            []bool // by column; the others are aligned right, as numbers are
 	RowHeaders      bool
+	// Mark, if not nil, gives markup to put before the text of a cell. The plain form leaves it out.
+	Mark func(row, column int) string
 }
 
 func (t Table) isLeft(column int) bool { return column < len(t.Left) && t.Left[column] }
@@ -23,7 +25,7 @@ func (t Table) HTML() string {
 	var b strings.Builder
 	b.WriteString(remark(t.Caption))
 	b.WriteString(`<table style="margin-left:0;margin-right:auto;width:auto;font-variant-numeric:tabular-nums">`)
-	writeRow := func(row []string, headers int) {
+	writeRow := func(row []string, headers, number int) {
 		b.WriteString("<tr>")
 		for i, text := range row {
 			tag, align := "td", "right"
@@ -33,21 +35,24 @@ func (t Table) HTML() string {
 			if t.isLeft(i) {
 				align = "left"
 			}
-			fmt.Fprintf(&b, `<%s style="text-align:%s">%s</%s>`, tag, align, Escape(text), tag)
+			if text = Escape(text); t.Mark != nil && number >= 0 {
+				text = t.Mark(number, i) + text
+			}
+			fmt.Fprintf(&b, `<%s style="text-align:%s">%s</%s>`, tag, align, text, tag)
 		}
 		b.WriteString("</tr>")
 	}
 	if t.Header != nil {
 		b.WriteString("<thead>")
-		writeRow(t.Header, len(t.Header))
+		writeRow(t.Header, len(t.Header), -1)
 		b.WriteString("</thead>")
 	}
 	b.WriteString("<tbody>")
-	for _, row := range t.Rows {
+	for number, row := range t.Rows {
 		if t.RowHeaders {
-			writeRow(row, 1)
+			writeRow(row, 1, number)
 		} else {
-			writeRow(row, 0)
+			writeRow(row, 0, number)
 		}
 	}
 	b.WriteString("</tbody></table>" + remark(t.Footer))

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/gradbook/gradbook/internal/anatomy"
 	"github.com/gradbook/gradbook/internal/graph"
@@ -33,10 +32,12 @@ func (f *Fusion) Describe(i int, scalars []graph.Number) (class string, list []a
 			out.Value = plan.Arg{Source: plan.Input, Index: n.launch}.String()
 		}
 		if !k.inMemory(n) {
-			out.Name, out.Origin, out.HasLoops = n.nameWithNumbers(scalars), n.origin, n.hasLoops()
+			out.Name, out.Origin, out.HasLoops = n.operator(), n.origin, n.hasLoops()
 			for _, arg := range n.args {
-				if !arg.isNumber() && !slices.Contains(out.Args, places[arg]) {
-					out.Args = append(out.Args, places[arg])
+				if !arg.isNumber() {
+					out.Args, out.Numbers = append(out.Args, places[arg]), append(out.Numbers, "")
+				} else if n.Op.IsElementwise() || len(n.args) == 1 { // offsets and keys are not worth reading
+					out.Numbers = append(out.Numbers, arg.text(scalars))
 				}
 			}
 		}
@@ -47,29 +48,13 @@ func (f *Fusion) Describe(i int, scalars []graph.Number) (class string, list []a
 
 func (n *node) isNumber() bool { return n.Op == graph.Const || n.Op == graph.Scalar }
 
-// nameWithNumbers reads as "mul 0.5" or "1 div".
-func (n *node) nameWithNumbers(scalars []graph.Number) string {
-	words := []string{n.operator()}
-	for i, arg := range n.args {
-		if !arg.isNumber() || !n.Op.IsElementwise() && len(n.args) > 1 { // offsets and keys are not worth reading
-			continue
-		}
-		number := arg.Number
-		if arg.Op == graph.Scalar {
-			number = scalars[arg.launch]
-		}
-		text := fmt.Sprint(number.Int())
-		if arg.DType.IsFloat() {
-			text = strconv.FormatFloat(number.Float(), 'g', 3, 64)
-		}
-		if i == 0 && len(n.args) > 1 {
-			words = slices.Insert(words, 0, text)
-		} else {
-			words = append(words, text)
-		}
+func (n *node) text(scalars []graph.Number) string {
+	number := n.Number
+	if n.Op == graph.Scalar {
+		number = scalars[n.launch]
 	}
-	if len(n.args) == 2 && n.args[0] == n.args[1] && n.Op == graph.Mul {
-		return "square"
+	if n.DType.IsFloat() {
+		return strconv.FormatFloat(number.Float(), 'g', 3, 64)
 	}
-	return strings.Join(words, " ")
+	return fmt.Sprint(number.Int())
 }

@@ -261,7 +261,7 @@ func (c *compilation) renewUsersOfConstants(replaced []*entry) {
 	for _, e := range stale {
 		if _, ok := e.node.(*ast.FuncDecl); ok && c.isCurrent(e, changed) {
 			// One that no longer compiles stays as it is, and the notice names it.
-			if again, err := c.compile(Cell{e.source.Name, e.source.Only(e.node), e.source.FirstLine}); err == nil {
+			if again, err := c.compile(Cell{Name: e.source.Name, Source: e.source.Only(e.node), Line: e.source.FirstLine}); err == nil {
 				again.order[0].doc = e.doc
 			}
 		}

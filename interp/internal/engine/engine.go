@@ -11,7 +11,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/gradbook/gradbook/interp/internal/check"
 	"github.com/gradbook/gradbook/interp/internal/link"
@@ -52,6 +51,8 @@ type Cell struct {
 	Name   string // how errors refer to it, such as "In[3]" or "train.go"
 	Source string
 	Line   int // the number of Source's first line; 0 means 1
+	// Textless leaves Result.Text empty: printing a lazy value computes it.
+	Textless bool
 }
 
 // Result is what a cell gave.
@@ -77,12 +78,9 @@ func (e *Engine) Eval(ctx context.Context, cell Cell) (Result, error) {
 		for _, fn := range c.run {
 			fn.Repeat(1)
 		}
-		shown.Values = c.values()
-		texts := make([]string, len(shown.Values))
-		for i, value := range shown.Values {
-			texts[i] = Text(value)
+		if shown.Values = c.values(); !cell.Textless {
+			shown.Text = Text(shown.Values...)
 		}
-		shown.Text = strings.Join(texts, " ")
 	})
 	if err == nil { // otherwise the cell's goroutine may still be running
 		result = shown

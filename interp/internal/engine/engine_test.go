@@ -33,7 +33,7 @@ func TestCompileErrorsHaveTheCellsOwnPositions(t *testing.T) {
 		{`var n int = errors.New("an invalid type")`, `c:10:13: cannot use errors.New("an invalid type") (value of interface type error) as int value in variable declaration`},
 		{"func f[T any]() { f[*T]() }", "c:10:8: instantiation cycle:\n\tc:10:"},
 	} {
-		if got := failure[*CompileError](t, New(Options{}), Cell{"c", tt.source, 10}).Error(); !strings.HasPrefix(got, tt.want) {
+		if got := failure[*CompileError](t, New(Options{}), Cell{Name: "c", Source: tt.source, Line: 10}).Error(); !strings.HasPrefix(got, tt.want) {
 			t.Errorf("%q:\ngot  %s\nwant %s", tt.source, got, tt.want)
 		}
 	}

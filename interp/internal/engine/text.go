@@ -10,8 +10,16 @@ import (
 	"github.com/gradbook/gradbook/interp/internal/rt"
 )
 
-// Text returns the plain form of a value, as in Result.Text. Call it inside Engine.Guard.
-func Text(value any) string {
+// Text returns the plain form of values, as in Result.Text. Call it inside Engine.Guard.
+func Text(values ...any) string {
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i] = textOf(value)
+	}
+	return strings.Join(texts, " ")
+}
+
+func textOf(value any) string {
 	switch value.(type) {
 	case fmt.Formatter, error, fmt.Stringer:
 	default:

@@ -1,0 +1,144 @@
+package interp
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/gradbook/gradbook/compiler"
+	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/display"
+	"github.com/gradbook/gradbook/internal/interrupt"
+	"github.com/gradbook/gradbook/interp/internal/engine"
+	"github.com/gradbook/gradbook/tensorlib/pipeline"
+	"github.com/gradbook/gradbook/tensorlib/tensor"
+	"github.com/gradbook/gradbook/viz"
+)
+
+const kernelViewUsage = "[TARGET] [-k KERNEL] [-o FILE]"
+
+// viewArguments are what follows the name of a view's magic.
+type viewArguments struct {
+	words  []string
+	kernel int // or -1
+	file   string
+}
+
+var argumentPattern = regexp.MustCompile(`"[^"]*"|'[^']*'|\S+`)
+
+func parseViewArguments(p part) (viewArguments, error) {
+	a := viewArguments{kernel: -1}
+	for words := argumentPattern.FindAllString(p.args, -1); len(words) > 0; words = words[1:] {
+		flag := words[0]
+		if !strings.HasPrefix(flag, "-") {
+			a.words = append(a.words, unquote(flag))
+			continue
+		}
+		if words = words[1:]; len(words) == 0 || flag != "-o" && flag != "-k" {
+			return a, usageError(p)
+		}
+		var err error
+		if flag == "-o" {
+			a.file = pathArgument(words[0])
+		} else if a.kernel, err = strconv.Atoi(words[0]); err != nil || a.kernel < 0 {
+			return a, fmt.Errorf("%s: -k takes the number of a kernel, not %s", p.name, words[0])
+		}
+	}
+	if !hasCode(p.code().Source) {
+		return a, fmt.Errorf("%s needs code on the lines below it", p.name)
+	}
+	return a, nil
+}
+
+// kernelView makes a magic that shows the plans that its cell computes, and then that of the value which it ends in.
+func kernelView(view func(subjects ...any) *viz.View) func(*execution, part) error {
+	return func(x *execution, p part) error {
+		a, err := parseViewArguments(p)
+		if err != nil {
+			return err
+		}
+		if len(a.words) > 1 {
+			return usageError(p)
+		}
+		schedules, others := devices.Watch(func() { err = x.runLazily(p.code()) })
+		if err != nil {
+			return err
+		}
+		if others > 0 {
+			say("The view has the first %d of the cell's %s.", len(schedules), display.Plural(len(schedules)+others, "plan"))
+		}
+		return x.showView(a.file, func() *viz.View {
+			var subjects []any
+			for _, s := range schedules {
+				subjects = append(subjects, s)
+			}
+			v := view(append(subjects, x.takeSubjects()...)...)
+			if a.words != nil {
+				v = v.For(a.words[0])
+			}
+			if a.kernel >= 0 {
+				v = v.Kernel(a.kernel)
+			}
+			return v
+		})
+	}
+}
+
+// runLazily runs code, and leaves a tensor that it ends in as it is.
+func (x *execution) runLazily(code engine.Cell) error {
+	defer func(before bool) { x.viewing = before }(x.viewing)
+	x.viewing = true
+	return x.cell(code)
+}
+
+// takeSubjects takes the last values for a view if they have kernels. Showing a lazy tensor would compute it.
+func (x *execution) takeSubjects() (subjects []any) {
+	for _, value := range x.last.Values {
+		switch v := value.(type) {
+		case *tensor.Tensor:
+			if v != nil && len(v.Schedule().Kernels) > 0 {
+				subjects = append(subjects, v)
+			}
+		case []*tensor.Tensor, *compiler.Schedule, *compiler.Kernel, *compiler.Program, *pipeline.Pipeline, *pipeline.Func:
+			subjects = append(subjects, v)
+		case error: // as from k.Lower(opts...)
+			return nil
+		}
+	}
+	if subjects != nil {
+		x.last = engine.Result{}
+	}
+	return subjects
+}
+
+// showView saves a view if a file is named, and shows it before the cell's result.
+func (x *execution) showView(file string, build func() *viz.View) (err error) {
+	var bundle display.Bundle
+	fault := x.engine.Guard(x.ctx, func() {
+		defer func() { // the mistake is in the magic's line, not in Go
+			switch fault := recover().(type) {
+			case nil:
+			case *tensor.Error:
+				err = errors.New(fault.Msg)
+			default:
+				panic(fault)
+			}
+		}()
+		v := build()
+		if bundle, _ = viz.Render(v); file != "" {
+			err = v.Save(file)
+		}
+	})
+	if fault != nil {
+		return fault
+	}
+	if x.ctx.Err() != nil {
+		return interrupt.Err
+	}
+	if bundle != nil {
+		display.Current().Show("", bundle)
+	}
+	return err
+}
