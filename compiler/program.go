@@ -68,8 +68,11 @@ func (k *Kernel) lower(c choice) (*Program, error) {
 	return p, nil
 }
 
-// Opts lists the Opts that made the program. It has none if a template did.
+// Opts lists the Opts that made the program. It is nil if a template did.
 func (p *Program) Opts() (list []Opt) {
+	if p.choice.Steered {
+		list = []Opt{}
+	}
 	for _, o := range p.choice.Opts {
 		list = append(list, Opt{o})
 	}

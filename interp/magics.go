@@ -8,7 +8,6 @@ import (
 	"text/tabwriter"
 
 	"github.com/gradbook/gradbook/devices"
-	"github.com/gradbook/gradbook/interp/internal/engine"
 	"github.com/gradbook/gradbook/viz"
 )
 
@@ -36,7 +35,7 @@ func magics() []magic {
 		{"%%schedule", kernelViewUsage, "Run the cell and list its kernels, their loops, and why each fusion stopped", true, kernelView(viz.Schedule)},
 		{"%%passes", kernelViewUsage, "Run the cell and show what each compiler pass does to its kernels", true, kernelView(viz.Passes)},
 		{"%%source", kernelViewUsage, "Run the cell and show its kernels' code, for avx2, avx512, c, opencl or cuda", true, kernelView(viz.Source)},
-		{"%%profile", "", "Run the cell and show each tensor kernel's time and speed", true, (*execution).profile},
+		{"%%profile", "[DEVICE...] [-o FILE]", "Run the cell and show its kernels' times, or compare devices on its last tensor", true, (*execution).profile},
 		{"%device", "[NAME]", "List the devices, or choose the one for new tensors", false, (*execution).device},
 		{"%env", "[NAME[=VALUE]]", "List, show or set environment variables", false, (*execution).env},
 		{"%cd", "[FOLDER | -]", "Change the working folder", false, (*execution).cd},
@@ -225,18 +224,4 @@ func unquote(arg string) string {
 		return arg[1 : len(arg)-1]
 	}
 	return arg
-}
-
-func (x *execution) profile(p part) error {
-	recording := devices.Record()
-	err := x.compute(p.code())
-	profile := recording.Stop()
-	if err != nil {
-		return err
-	}
-	result := x.last
-	x.last = engine.Result{Values: []any{profile}}
-	err = x.showLast()
-	x.last = result
-	return err
 }

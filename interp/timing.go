@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/gradbook/gradbook/internal/display"
-	"github.com/gradbook/gradbook/interp/internal/engine"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
 )
 
@@ -29,11 +28,8 @@ var (
 	timeitFlags = regexp.MustCompile(`^(?:` + timeitFlag.String() + `)*`)
 )
 
-// compute runs a magic's code. Tensors are lazy, so a result that is one is computed now, while the magic measures.
-func (x *execution) compute(code engine.Cell) error {
-	if err := x.cell(code); err != nil {
-		return err
-	}
+// computeLast computes a result that is a lazy tensor now, while a magic measures.
+func (x *execution) computeLast() error {
 	values := x.last.Values
 	return x.engine.Guard(x.ctx, func() {
 		for _, value := range values {
@@ -50,7 +46,10 @@ func (x *execution) time(p part) error {
 		return usageError(p)
 	}
 	start, startCPU := time.Now(), processorTime()
-	if err := x.compute(code); err != nil {
+	if err := x.runLazily(code); err != nil {
+		return err
+	}
+	if err := x.computeLast(); err != nil {
 		return err
 	}
 	say("Wall time: %s, CPU time: %s", seconds(time.Since(start).Seconds()), seconds((processorTime() - startCPU).Seconds()))

@@ -10,7 +10,6 @@ import (
 	"github.com/gradbook/gradbook/compiler"
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/display"
-	"github.com/gradbook/gradbook/internal/interrupt"
 	"github.com/gradbook/gradbook/interp/internal/engine"
 	"github.com/gradbook/gradbook/tensorlib/pipeline"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
@@ -86,6 +85,47 @@ func kernelView(view func(subjects ...any) *viz.View) func(*execution, part) err
 	}
 }
 
+func (x *execution) profile(p part) error {
+	a, err := parseViewArguments(p)
+	switch {
+	case err != nil:
+		return err
+	case a.kernel >= 0:
+		return usageError(p)
+	case a.words != nil:
+		return x.compareDevices(p, a)
+	}
+	v := viz.Profile(func() {
+		if err = x.runLazily(p.code()); err == nil {
+			err = x.computeLast()
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return x.showView(a.file, func() *viz.View { return v })
+}
+
+func (x *execution) compareDevices(p part, a viewArguments) error {
+	var names []any
+	for _, name := range a.words {
+		if _, err := devices.Open(name); err != nil {
+			return err
+		}
+		names = append(names, name)
+	}
+	if err := x.runLazily(p.code()); err != nil {
+		return err
+	}
+	return x.showView(a.file, func() *viz.View {
+		subjects := x.takeSubjects()
+		if len(subjects) != 1 {
+			panic(&tensor.Error{Msg: "to compare devices, end the cell with one tensor that has not been computed yet"})
+		}
+		return viz.Compare(append(subjects, names...)...)
+	})
+}
+
 // runLazily runs code, and leaves a tensor that it ends in as it is.
 func (x *execution) runLazily(code engine.Cell) error {
 	defer func(before bool) { x.viewing = before }(x.viewing)
@@ -114,8 +154,9 @@ func (x *execution) takeSubjects() (subjects []any) {
 }
 
 // showView saves a view if a file is named, and shows it before the cell's result.
-func (x *execution) showView(file string, build func() *viz.View) (err error) {
+func (x *execution) showView(file string, build func() *viz.View) error {
 	var bundle display.Bundle
+	var err error
 	fault := x.engine.Guard(x.ctx, func() {
 		defer func() { // the mistake is in the magic's line, not in Go
 			switch fault := recover().(type) {
@@ -133,9 +174,6 @@ func (x *execution) showView(file string, build func() *viz.View) (err error) {
 	})
 	if fault != nil {
 		return fault
-	}
-	if x.ctx.Err() != nil {
-		return interrupt.Err
 	}
 	if bundle != nil {
 		display.Current().Show("", bundle)

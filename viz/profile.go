@@ -3,47 +3,146 @@ package viz
 import (
 	"cmp"
 	"fmt"
+	"image/color"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/display"
+	"github.com/gradbook/gradbook/internal/timeline"
+	"github.com/gradbook/gradbook/viz/internal/page"
 )
 
-// renderProfile lists the kernels, those that took longest first.
-func renderProfile(p *devices.Profile) MIME {
-	const maxKernels = 30
-	total := addUp("all", p.Kernels)
-	caption := fmt.Sprintf("%s in all: %s in %s", duration(p.Elapsed), duration(total.Elapsed), display.Plural(len(p.Kernels), "kernel"))
+// Profile runs f, and shows what the devices did meanwhile: a timeline, each kernel's time and speed, each plan's time
+// to compile, peak memory, and a roofline. The first roofline of a device takes about half a second to measure.
+func Profile(f func()) *View {
+	if f == nil {
+		fail("Profile", "got nil; it takes the function to run")
+	}
+	recording := devices.Record()
+	defer recording.Stop() // also if f panics
+	f()
+	return profileView(recording.Stop())
+}
+
+func profileView(p *devices.Profile) *View {
+	return &View{drawn: func() drawing { return drawProfile(p) }}
+}
+
+func drawProfile(p *devices.Profile) drawing {
+	d := drawing{trace: func() []byte { return chromeTrace(p) }}
+	summary := fmt.Sprintf("%s in all: %s in %s", duration(p.Elapsed), duration(addUp("", p.Kernels).Elapsed), display.Plural(len(p.Kernels), "kernel"))
 	if p.Compilations > 0 {
-		caption += fmt.Sprintf(", %s compiling %s", duration(p.Compiling), display.Plural(p.Compilations, "plan"))
+		summary += fmt.Sprintf(", %s compiling %s", duration(p.Compiling), display.Plural(p.Compilations, "plan"))
+	}
+	if p.PeakBytes > 0 {
+		summary += "; peak memory " + display.Bytes(p.PeakBytes)
 	}
 	if len(p.Kernels) == 0 {
-		return tableForm(display.Table{Caption: caption, Footer: "Tensors are lazy: Realize or Item computes one."})
+		d.Block = page.Join(page.Line(summary), page.Note("Tensors are lazy: Realize or Item computes one."))
+		return d
 	}
-	kernels := slices.Clone(p.Kernels)
-	slices.SortStableFunc(kernels, func(a, b devices.KernelProfile) int { return cmp.Compare(b.Elapsed, a.Elapsed) })
-	if len(kernels) > maxKernels {
-		rest := kernels[maxKernels-1:]
-		kernels[maxKernels-1] = addUp(display.Plural(len(rest), "other kernel"), rest)
-		kernels = kernels[:maxKernels]
+	d.Block = page.Join(page.Line(summary), timelineOf(p), kernelTable(p), planTable(p), rooflines(p))
+	return d
+}
+
+// slowestFirst lists the positions of the kernels.
+func slowestFirst(kernels []devices.KernelProfile) []int {
+	order := make([]int, len(kernels))
+	for i := range order {
+		order[i] = i
 	}
-	if len(kernels) > 1 {
-		kernels = append(kernels, total)
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(kernels[b].Elapsed, kernels[a].Elapsed) })
+	return order
+}
+
+func devicesOf(p *devices.Profile) (names []string) {
+	for _, k := range p.Kernels {
+		if !slices.Contains(names, k.Device) {
+			names = append(names, k.Device)
+		}
 	}
+	return names
+}
+
+// neutral stands for what is no one kernel.
+var neutral = seriesColors[7]
+
+func kernelTable(p *devices.Profile) page.Block {
+	const maxKernels, barWidth = 30, 90
+	type entry struct {
+		devices.KernelProfile
+		number string
+		color  color.NRGBA
+	}
+	var entries []entry
+	var rest []devices.KernelProfile
+	several := len(devicesOf(p)) > 1
+	for _, i := range slowestFirst(p.Kernels) {
+		k := p.Kernels[i]
+		if k.Name = shorten(k.Name, maxCell); several {
+			k.Name += " on " + k.Device
+		}
+		if len(p.Kernels) > maxKernels && len(entries) == maxKernels-1 {
+			rest = append(rest, k)
+		} else {
+			entries = append(entries, entry{k, strconv.Itoa(i), kernelColor(i)})
+		}
+	}
+	if rest != nil {
+		entries = append(entries, entry{addUp(display.Plural(len(rest), "other kernel"), rest), "", neutral})
+	}
+	total, bars := addUp("all", p.Kernels), len(entries)
+	if len(entries) > 1 {
+		entries = append(entries, entry{KernelProfile: total})
+	}
+	share := func(row int) float64 { return float64(entries[row].Elapsed) / float64(max(total.Elapsed, 1)) }
 	t := display.Table{
-		Caption: caption, Left: []bool{true},
-		Header: []string{"kernel", "calls", "time", "share", "per call", "GFLOP/s", "GB/s"},
+		Header: []string{"", "kernel", "calls", "time", "share", "", "per call", "GFLOP/s", "GB/s"}, Left: []bool{1: true, 5: true},
+		Mark: func(row, column int) string {
+			if column != 5 || row >= bars {
+				return ""
+			}
+			return page.Bar(entries[row].color, max(barWidth*share(row), 3))
+		},
 	}
-	for _, k := range kernels {
+	for row, k := range entries {
 		t.Rows = append(t.Rows, []string{
-			shorten(k.Name, maxCell), display.Count(k.Calls), duration(k.Elapsed),
-			fmt.Sprintf("%.1f%%", 100*float64(k.Elapsed)/float64(max(total.Elapsed, 1))),
+			k.number, k.Name, display.Count(k.Calls), duration(k.Elapsed), fmt.Sprintf("%.1f%%", 100*share(row)), "",
 			duration(k.Elapsed / time.Duration(max(k.Calls, 1))), perNanosecond(k.Flops, k.Elapsed), perNanosecond(k.Bytes, k.Elapsed),
 		})
 	}
-	return tableForm(t)
+	return page.Table(t)
+}
+
+// planTable lists what was compiled as one, those that cost most first.
+func planTable(p *devices.Profile) page.Block {
+	const maxPlans = 12
+	plans := slices.Clone(p.Timeline().Plans)
+	if len(plans) == 0 {
+		return page.Block{}
+	}
+	slices.SortStableFunc(plans, func(a, b timeline.Plan) int { return cmp.Compare(b.Compiling+b.Running, a.Compiling+a.Running) })
+	t := display.Table{Header: []string{"plan", "device", "compile", "runs", "per run"}, Left: []bool{true, true}}
+	for _, plan := range plans[:min(len(plans), maxPlans)] {
+		name := shorten(p.Kernels[plan.Longest].Name, maxCell)
+		if plan.Kernels > 1 {
+			name += " and " + display.Plural(plan.Kernels-1, "more kernel")
+		}
+		t.Rows = append(t.Rows, []string{name, plan.Device, compileTime(plan.Compiling), display.Count(plan.Runs), duration(plan.Running / time.Duration(plan.Runs))})
+	}
+	if len(plans) > maxPlans {
+		t.Footer = "and " + display.Plural(len(plans)-maxPlans, "cheaper plan")
+	}
+	return page.Fold(p.Compilations > 0, page.Plain("Compile and run times of "+display.Plural(len(plans), "plan")), page.Table(t))
+}
+
+func compileTime(d time.Duration) string {
+	if d == 0 {
+		return "cached"
+	}
+	return duration(d)
 }
 
 func addUp(name string, kernels []devices.KernelProfile) devices.KernelProfile {

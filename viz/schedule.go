@@ -76,7 +76,7 @@ func steering(k kernel, p *compiler.Program) string {
 		return shorten(strings.Join(opts, ", "), 2*maxText)
 	case k.Stages == nil:
 		return "the pipeline's own schedule"
-	case p.Schedule() == "":
+	case p.Opts() != nil:
 		return "no Opts"
 	}
 	return "the " + k.dissect().Class + " template"

@@ -101,7 +101,7 @@ func (v *View) render() MIME {
 func (v *View) String() string { return v.drawing().Text }
 
 // Save writes the view to a file, in the format that the name ends with: .html or .txt, .svg for a graph, or .json for
-// the Chrome trace of a profile or a comparison.
+// the Chrome trace of a profile.
 func (v *View) Save(path string) error {
 	d, content := v.drawing(), ""
 	endings := ".html or .txt"

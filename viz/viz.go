@@ -78,7 +78,7 @@ func richForm(value any) MIME {
 	case *tensor.Tensor:
 		return renderTensor(v)
 	case *devices.Profile:
-		return renderProfile(v)
+		return profileView(v).render()
 	case *View:
 		return v.render()
 	case *Figure:

@@ -133,10 +133,10 @@ func TestProfile(t *testing.T) {
 		{Name: "matmul", Calls: 1500, Elapsed: 750 * time.Millisecond, Flops: 90e9, Bytes: 3e9},
 	}}
 	want := `2.00 s in all: 1.00 s in 2 kernels, 30.0 ms compiling 1 plan
-kernel  calls    time   share  per call  GFLOP/s  GB/s
-matmul  1,500  750 ms   75.0%    500 µs      120  4.00
-copy        1  250 ms   25.0%    250 ms        –  20.0
-all     1,501  1.00 s  100.0%    666 µs     90.0  8.00`
+   kernel  calls    time   share    per call  GFLOP/s  GB/s
+1  matmul  1,500  750 ms   75.0%      500 µs      120  4.00
+0  copy        1  250 ms   25.0%      250 ms        –  20.0
+   all     1,501  1.00 s  100.0%      666 µs     90.0  8.00`
 	if got := render(t, profile).Text(); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}

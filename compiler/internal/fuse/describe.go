@@ -1,7 +1,6 @@
 package fuse
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -56,5 +55,5 @@ func (n *node) text(scalars []graph.Number) string {
 	if n.DType.IsFloat() {
 		return strconv.FormatFloat(number.Float(), 'g', 3, 64)
 	}
-	return fmt.Sprint(number.Int())
+	return strconv.FormatFloat(float64(number.Int()), 'g', 6, 64)
 }

@@ -309,6 +309,7 @@ var own = []table.Package{
 	{Path: "github.com/gradbook/gradbook/viz", Name: "viz", Automatic: true, Symbols: []table.Symbol{
 		{Name: "Bar", Value: viz.Bar},
 		{Name: "Clear", Value: viz.Clear},
+		{Name: "Compare", Value: viz.Compare},
 		{Name: "Curve", Value: (*viz.Curve)(nil)},
 		{Name: "Displayer", Value: (*viz.Displayer)(nil)},
 		{Name: "Figure", Value: (*viz.Figure)(nil)},
@@ -323,6 +324,7 @@ var own = []table.Package{
 		{Name: "MIME", Value: (*viz.MIME)(nil)},
 		{Name: "Markdown", Value: viz.Markdown},
 		{Name: "Passes", Value: viz.Passes},
+		{Name: "Profile", Value: viz.Profile},
 		{Name: "Progress", Value: viz.Progress},
 		{Name: "ProgressBar", Value: (*viz.ProgressBar)(nil)},
 		{Name: "SVG", Value: viz.SVG},

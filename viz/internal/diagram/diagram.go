@@ -193,21 +193,11 @@ func (d *drawing) at(b *band, c *cell) (x, y float64) {
 	return d.left + padding + c.x, b.content() + c.y
 }
 
-// mix moves a colour toward a level of grey.
-func mix(c color.NRGBA, level, share float64) string {
-	move := func(v uint8) uint8 { return uint8(float64(v)*(1-share) + level*share) }
-	return page.Hex(color.NRGBA{move(c.R), move(c.G), move(c.B), 0xff})
-}
-
-// deep carries white text, and pale carries black.
-func deep(c color.NRGBA) string { return mix(c, 0, 0.22) }
-func pale(c color.NRGBA) string { return mix(c, 255, 0.78) }
-
 func (d *drawing) frame(b *band) {
 	width, tab := b.width+2*padding, textWidth(b.Title, labelSize)+20
 	d.add(`<rect x="%.1f" y="%.1f" width="%.1f" height="%.1f" rx="8" fill="%s" fill-opacity=".09" stroke="%[5]s" stroke-opacity=".55"/>`,
 		d.left, b.top, width, b.bottom()-b.top, page.Hex(b.Color))
-	d.add(`<path d="M%.1f %.1fv-12q0-8 8-8h%.1fv12q0 8-8 8z" fill="%s"/>`, d.left, b.top+titleHeight, tab-8, deep(b.Color))
+	d.add(`<path d="M%.1f %.1fv-12q0-8 8-8h%.1fv12q0 8-8 8z" fill="%s"/>`, d.left, b.top+titleHeight, tab-8, page.Deep(b.Color))
 	d.add(`<text x="%.1f" y="%.1f" fill="#fff" font-weight="bold">%s</text>`, d.left+tab/2, b.top+14, page.Quote(b.Title))
 	d.add(`<text x="%.1f" y="%.1f" fill="%s" font-size="%g" text-anchor="end">%s</text>`, d.left+width-padding, b.top+15, page.Hex(grey), detailSize, page.Quote(b.Remark))
 }
@@ -270,9 +260,9 @@ func (d *drawing) node(b *band, c *cell, w *wire) {
 	default:
 		tone = w.from.band.Color
 	}
-	fill, ink, baseline := pale(tone), "#1c1e21", y+4
+	fill, ink, baseline := page.Pale(tone), "#1c1e21", y+4
 	if n.Kind == Heavy {
-		fill, ink = deep(tone), "#fff"
+		fill, ink = page.Deep(tone), "#fff"
 	}
 	if n.From != nil {
 		d.arrow(x, y, page.Hex(grey))

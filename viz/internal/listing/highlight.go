@@ -40,8 +40,8 @@ type token struct {
 	marked      bool
 }
 
-// maxLine cuts the rare line that declares a thousand registers.
-const maxLine = 500
+// A shortLine fits any page, and maxLine cuts the rare one that declares a thousand registers.
+const shortLine, maxLine = 80, 500
 
 func clip(line string) string {
 	if runes := []rune(line); len(runes) > maxLine {
@@ -71,10 +71,18 @@ type row struct {
 
 func (r row) html() string {
 	var out strings.Builder
-	if r.tint == "" {
+	var styles []string
+	if r.tint != "" {
+		styles = append(styles, "background-color:"+r.tint)
+	}
+	if len(r.text) > shortLine { // what wraps hangs under the line's own start
+		hang := min(indentOf(r.text)+len(r.margin)+5, 40) * 72 / 10
+		styles = append(styles, fmt.Sprintf("padding-left:%dpx;text-indent:-%[1]dpx", hang))
+	}
+	if styles == nil {
 		out.WriteString("<div>")
 	} else {
-		fmt.Fprintf(&out, `<div style="background-color:%s">`, r.tint)
+		fmt.Fprintf(&out, `<div style="%s">`, strings.Join(styles, ";"))
 	}
 	out.WriteString(" " + page.Escape(r.margin))
 	if r.tokens == nil {
@@ -114,8 +122,8 @@ func box(rows []row, limit int) page.Block {
 			break
 		}
 	}
-	const frame = `<div style="margin:3px 0;max-height:560px;overflow:auto;border-radius:4px;background-color:rgba(128,128,128,0.07)">` +
-		`<div style="display:inline-block;vertical-align:top;min-width:100%%;padding:5px 0;white-space:pre;font-size:12px;line-height:1.4;font-family:%s">%s</div></div>`
+	const frame = `<div style="margin:3px 0;max-height:560px;overflow:auto;border-radius:4px;border:1px solid rgba(128,128,128,0.25);` +
+		`padding:5px 0;white-space:pre-wrap;font-size:12px;line-height:1.4;font-family:%s">%s</div>`
 	return page.Block{HTML: fmt.Sprintf(frame, page.Monospace, markup.String()), Text: strings.TrimSuffix(text.String(), "\n")}
 }
 

@@ -54,6 +54,18 @@ func Quote(text string) string { return html.EscapeString(Clean(text)) }
 // Hex writes a colour without its opacity.
 func Hex(c color.NRGBA) string { return fmt.Sprintf("#%02x%02x%02x", c.R, c.G, c.B) }
 
+// mix moves a colour toward a level of grey.
+func mix(c color.NRGBA, level, share float64) string {
+	move := func(v uint8) uint8 { return uint8(float64(v)*(1-share) + level*share) }
+	return Hex(color.NRGBA{move(c.R), move(c.G), move(c.B), 0xff})
+}
+
+// Deep writes a shade of a colour that carries white text.
+func Deep(c color.NRGBA) string { return mix(c, 0, 0.18) }
+
+// Pale writes a shade of a colour that carries black text.
+func Pale(c color.NRGBA) string { return mix(c, 255, 0.78) }
+
 // Tint writes a colour that lets the page show through.
 func Tint(c color.NRGBA, opacity float64) string {
 	return fmt.Sprintf("rgba(%d,%d,%d,%.2f)", c.R, c.G, c.B, opacity)
@@ -135,7 +147,7 @@ func indent(text string) string {
 // Card sets a block off with a stripe of colour.
 func Card(c color.NRGBA, b Block) Block {
 	const style = "margin:6px 0;padding:3px 10px;border-radius:4px;border-left:4px solid %s;background-color:%s"
-	b.HTML = fmt.Sprintf(`<div style="`+style+`">%s</div>`, Hex(c), Tint(c, 0.06), b.HTML)
+	b.HTML = fmt.Sprintf(`<div style="`+style+`">%s</div>`, Hex(c), Tint(c, 0.04), b.HTML)
 	return b
 }
 
@@ -154,10 +166,10 @@ func Bar(c color.NRGBA, pixels float64) string {
 	return fmt.Sprintf(`<span style="display:inline-block;width:%.1fpx;height:10px;margin-right:6px;border-radius:2px;background-color:%s"></span>`, pixels, Hex(c))
 }
 
-// Picture shows SVG of some width. It shrinks by a quarter to fit the page, and beyond that scrolls.
+// Picture shows SVG of some width. It shrinks by a third to fit the page, and beyond that scrolls.
 func Picture(svg string, width int, description, text string) Block {
 	const markup = `<div style="overflow-x:auto"><img alt="%s" style="display:block;margin:4px 0;width:%dpx;max-width:100%%;min-width:%dpx" src="data:image/svg+xml;base64,%s"/></div>`
-	return Block{fmt.Sprintf(markup, Quote(description), width, width*3/4, base64.StdEncoding.EncodeToString([]byte(svg))), Clean(text)}
+	return Block{fmt.Sprintf(markup, Quote(description), width, width*2/3, base64.StdEncoding.EncodeToString([]byte(svg))), Clean(text)}
 }
 
 // Root wraps a whole view. JupyterLab lays outputs out as a table, which wide content would otherwise stretch.

@@ -1,0 +1,42 @@
+package devices
+
+import (
+	"testing"
+	"time"
+
+	"github.com/gradbook/gradbook/devices/internal/driver"
+	"github.com/gradbook/gradbook/internal/graph"
+	"github.com/gradbook/gradbook/internal/timeline"
+)
+
+func TestKernelsThatAreReportedTogetherFollowEachOther(t *testing.T) {
+	recording := Record()
+	recording.start = recording.start.Add(-time.Minute)
+	o := observe("gpu", new(compilation))
+	o.kernel(driver.Timing{Name: "first", Elapsed: 2 * time.Second, InUse: 900})
+	o.kernel(driver.Timing{Name: "second", Elapsed: time.Second, InUse: 500})
+	o.finish()
+	p := recording.Stop()
+	line := p.Timeline()
+	if first, second := line.Spans[0], line.Spans[1]; first.Start+first.Elapsed != second.Start || p.PeakBytes != 900 {
+		t.Errorf("got %+v with a peak of %d", line.Spans, p.PeakBytes)
+	}
+	if want := (timeline.Plan{Device: "gpu", Kernels: 2, Runs: 1, Running: 3 * time.Second}); len(line.Plans) != 1 || line.Plans[0] != want {
+		t.Errorf("got %+v", line.Plans)
+	}
+}
+
+func TestPeakMemoryCountsTemporaries(t *testing.T) {
+	d, err := Open("cpu")
+	if err != nil {
+		t.Fatal(err)
+	}
+	const count = 4 << 20
+	wide := graph.New(graph.Operation{Op: graph.Expand, DType: number(0).DType, Shape: []int{count}}, number(1))
+	sum := graph.New(graph.Operation{Op: graph.Reduce, DType: wide.DType, Shape: []int{1}, Ints: []int{int(graph.Add), 0}}, apply(graph.Contiguous, nil, wide))
+	before, recording := memory.InUse(), Record()
+	fixture{t, d}.expect(sum, count)
+	if peak := recording.Stop().PeakBytes; peak < 8*count || peak > before+9*count+1<<20 {
+		t.Errorf("the peak is %d bytes, with %d in use before", peak, before)
+	}
+}

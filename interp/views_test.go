@@ -1,0 +1,45 @@
+package interp
+
+import (
+	"regexp"
+	"testing"
+)
+
+func TestViewMagics(t *testing.T) {
+	t.Chdir(t.TempDir())
+	s := sessionWith(t, "x := tensor.Ones(24, 24).Realize()\ny := x.MatMul(x).Softmax(-1)")
+	for _, step := range [][2]string{
+		{"%%graph\ny", `(?s)^kernel 0  matmul.*output 0 = mul\(%\d, %\d\)  \[24 24\]\n$`},
+		{"%%schedule\ny", `(?s)^2 kernels for .*cut +matmul`},
+		{"%%passes -k 1\ny", `(?s)^kernel 1  softmax.*build loops.*linearize`},
+		{"%%source avx512 -k 0\ny", `(?s)^kernel 0  matmul.*vfmadd231ps zmm`},
+		{"%%source c\ny.Schedule().Kernels[1]", `^kernel 1  softmax.* lines of C\n`},
+		{"%%schedule\ny.Schedule().Kernels[0].Lower(compiler.Upcast(1, 8))", `Upcast\(1, 8\): `},
+		{"%%schedule\ny.Schedule().Kernels[0].Lower(compiler.Upcast(1, 7))", `7 does not divide`},
+		{"%%schedule\ntotal := 0.0\nfor range 3 { total += x.Sum().Item() }\ntotal", `(?s)^1 kernel for .*\n1728$`},
+		{"%%graph\nx.Neg().Realize().Exp()", `(?s)^Plan 1 of 2\nkernel 0  neg.*Plan 2 of 2\nkernel 1  exp`},
+		{"%%graph\nx.Sum().Realize()", `(?s)^kernel 0  sum.*576`},
+		{"%%graph\nfor i := range 102 { x.To(\"ref\").Expand(i+2, 24, 24).Realize() }", `^The view has the first 100 of the cell's 102 plans`},
+		{"%%graph\nz := x.Neg()", `^No kernels`},
+		{"%%graph -o 'a b.svg'\ny", `^kernel 0`},
+		{"!head -c 4 'a b.svg'", `^<svg$`},
+		{"%%profile ref cpu\nz", `(?m)^cpu .* the same`},
+		{"%%profile -o trace.json\nz", `(?s) in 1 kernel.*neg \[24 24\].*tensor\(\[\[-1, `},
+		{"!grep -c traceEvents trace.json", `^1\n$`},
+		{"%%profile cpu ref\nz", `^cell:1:1: to compare devices, end the cell with one tensor`},
+		{"%%profile abacus\nfmt.Println(1)", `^cell:1:1: there is no device "abacus"`},
+		{"%%profile -k 1\nx", `^cell:1:1: usage: %%profile`},
+		{"%%profile -o trace.bmp\n1", `must end in .html, .txt or .json`},
+		{"%%source z80\nx.Neg()", `^cell:1:1: there is no processor "z80"`},
+		{"%%source c avx2\nx.Neg()", `^cell:1:1: usage: %%source \[TARGET\]`},
+		{"%%source -k\nx.Neg()", `^cell:1:1: usage`},
+		{"%%source -k one\nx.Neg()", `-k takes the number of a kernel, not one`},
+		{"%%source -k 4\nx.Neg()", `there is no kernel 4; the only one is 0`},
+		{"%%passes", `needs code on the lines below it`},
+		{"%%passes\n\nmissing", `^cell:3:1: undefined: missing`},
+	} {
+		if got := play(t, s, step[0]); !regexp.MustCompile(step[1]).MatchString(got) {
+			t.Errorf("%q gave\n%.1500s\nwant %s", step[0], got, step[1])
+		}
+	}
+}
