@@ -58,13 +58,21 @@ func findMagic(name string) (magic, bool) {
 
 func (m magic) synopsis() string { return strings.TrimSpace(m.name + " " + m.usage) }
 
-func (x *execution) magic(p part) error {
+func checkedMagic(p part) (magic, error) {
 	m, ok := findMagic(p.name)
 	if !ok {
-		return unknownMagic(p.name)
+		return m, unknownMagic(p.name)
 	}
 	if m.usage == "" && p.args != "" {
-		return fmt.Errorf("%s takes no arguments", m.name)
+		return m, fmt.Errorf("%s takes no arguments", m.name)
+	}
+	return m, nil
+}
+
+func (x *execution) magic(p part) error {
+	m, err := checkedMagic(p)
+	if err != nil {
+		return err
 	}
 	return m.run(x, p)
 }
@@ -202,13 +210,10 @@ func (x *execution) env(p part) error {
 		}
 		return nil
 	}
-	end := strings.IndexAny(p.args, "= \t")
-	if end == 0 {
+	if name, value, sets := envArguments(p); name == "" {
 		return usageError(p)
-	}
-	if end > 0 {
-		value := strings.TrimPrefix(strings.TrimSpace(p.args[end:]), "=")
-		return os.Setenv(p.args[:end], unquote(strings.TrimSpace(value)))
+	} else if sets {
+		return os.Setenv(name, value)
 	}
 	value, ok := os.LookupEnv(p.args)
 	if !ok {
@@ -216,6 +221,16 @@ func (x *execution) env(p part) error {
 	}
 	say("%s", value)
 	return nil
+}
+
+// envArguments reads NAME, NAME=VALUE or NAME VALUE.
+func envArguments(p part) (name, value string, sets bool) {
+	end := strings.IndexAny(p.args, "= \t")
+	if end < 0 {
+		return p.args, "", false
+	}
+	value = strings.TrimPrefix(strings.TrimSpace(p.args[end:]), "=")
+	return p.args[:end], unquote(strings.TrimSpace(value)), true
 }
 
 // unquote removes one pair of quotes from around an argument.

@@ -54,6 +54,7 @@ type Cell struct {
 	Name       string // how errors refer to it; "In[n]" if empty
 	Line       int    // the number of Source's first line; 0 means 1
 	Unrecorded bool   // it gets no number and stays out of the history
+	MayFail    bool   // for Export: the program goes on after the cell's error
 }
 
 // Outcome is what a cell gave, beside what it printed and displayed.

@@ -65,31 +65,39 @@ func (x *execution) pwd(part) error {
 	return err
 }
 
-func (x *execution) load(p part) error {
+// fileToLoad reads the file of a %load or a %run. A relative path starts at folder.
+func (s *Session) fileToLoad(p part, folder string) (engine.Cell, error) {
 	if p.args == "" {
-		return usageError(p)
+		return engine.Cell{}, usageError(p)
 	}
-	if x.loading == maxLoadDepth {
-		return fmt.Errorf("%s %s: files load each other without end", p.name, p.args)
+	if s.loading == maxLoadDepth {
+		return engine.Cell{}, fmt.Errorf("%s %s: files load each other without end", p.name, p.args)
 	}
 	path := pathArgument(p.args)
 	if filepath.Ext(path) == ".ipynb" {
-		return fmt.Errorf("%s takes a file of Go, and %s is a notebook", p.name, path)
+		return engine.Cell{}, fmt.Errorf("%s takes a file of Go, and %s is a notebook", p.name, path)
+	}
+	if folder != "" && !filepath.IsAbs(path) {
+		path = filepath.Join(folder, path)
 	}
 	text, err := files.ReadText(path)
+	return engine.Cell{Name: path, Source: normalize(text), Line: 1}, err
+}
+
+func (x *execution) load(p part) error {
+	file, err := x.fileToLoad(p, "")
 	if err != nil {
 		return err
 	}
-	text = normalize(text)
 	if p.name == "%load" && x.loading == 0 {
 		if x.outcome.Replacement == "" {
 			x.outcome.Replacement = x.source
 		}
-		x.outcome.Replacement = replaceLine(x.outcome.Replacement, strings.TrimSpace(p.Source), text)
+		x.outcome.Replacement = replaceLine(x.outcome.Replacement, strings.TrimSpace(p.Source), file.Source)
 	}
 	x.loading++
 	defer func() { x.loading-- }()
-	return x.cell(engine.Cell{Name: path, Source: text, Line: 1})
+	return x.cell(file)
 }
 
 // replaceLine turns the first line of source that is magic into a comment, and puts text below it.
@@ -104,19 +112,27 @@ func replaceLine(source, magic, text string) string {
 	return strings.Join(lines, "\n")
 }
 
-func (x *execution) writeFile(p part) error {
-	arg, appending := p.args, false
+// writeFileArguments reads a %%writefile. The path is still to be given to pathArgument.
+func writeFileArguments(p part) (arg, text string, appending bool, err error) {
+	arg, text = p.args, p.body()
 	if flag, rest, _ := strings.Cut(arg, " "); flag == "-a" || flag == "--append" {
 		arg, appending = strings.TrimSpace(rest), true
 	}
 	if arg == "" || strings.HasPrefix(arg, "-") {
-		return usageError(p)
+		err = usageError(p)
 	}
-	path, text := pathArgument(arg), p.body()
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	verb := "Wrote"
+	return arg, text, appending, err
+}
+
+func (x *execution) writeFile(p part) error {
+	arg, text, appending, err := writeFileArguments(p)
+	if err != nil {
+		return err
+	}
+	path, verb := pathArgument(arg), "Wrote"
 	if appending {
 		old, err := os.ReadFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {

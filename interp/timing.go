@@ -63,19 +63,29 @@ func processorTime() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-func (x *execution) timeit(p part) error {
+// timeitCounts returns the numbers of loops ("n") and of runs ("r") that a %timeit asks for.
+func timeitCounts(p part) (map[string]int, error) {
 	flags, code := timeitFlags.FindString(p.args), p.code()
 	if !hasCode(code.Source) || strings.HasPrefix(p.name, "%%") && flags != p.args {
-		return usageError(p)
+		return nil, usageError(p)
 	}
 	counts := map[string]int{"r": defaultRuns}
 	for _, flag := range timeitFlag.FindAllStringSubmatch(flags, -1) {
 		count, err := strconv.Atoi(flag[2])
 		if err != nil || count < 1 {
-			return fmt.Errorf("%s: -%s must be a positive number, not %s", p.name, flag[1], flag[2])
+			return nil, fmt.Errorf("%s: -%s must be a positive number, not %s", p.name, flag[1], flag[2])
 		}
 		counts[flag[1]] = count
 	}
+	return counts, nil
+}
+
+func (x *execution) timeit(p part) error {
+	counts, err := timeitCounts(p)
+	if err != nil {
+		return err
+	}
+	code := p.code()
 	code.Source = x.realizeLast(code.Source)
 	return x.engine.Repeat(x.ctx, code, func(run func(n int) error) (err error) {
 		loops := counts["n"]

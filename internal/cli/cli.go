@@ -24,6 +24,9 @@ const usage = `gradbook is a Jupyter kernel, a REPL and a script runner for Go, 
       -p NAME=VALUE                   set a parameter; may be repeated
       --                              give all further arguments to the script
   gradbook FILE [ARG...]            run it with every argument its own, as a #! line does
+  gradbook export FILE              print a notebook or a script as a plain Go program
+      -o OUT.go                       write it to a file
+      -o DIR                          write it as a module, which go build takes as it is
   gradbook install                  add the kernel to Jupyter
       --user                          for this user (the default)
       --sys-prefix                    in the active Python environment
@@ -78,6 +81,7 @@ func dispatch(args []string, tree fs.FS) error {
 	commands := map[string]func([]string) error{
 		"run": run, "kernel": serveKernel, "uninstall": uninstallKernel,
 		"doctor": doctor, "version": printVersion, "--version": printVersion,
+		"export":    func(args []string) error { return export(tree, args) },
 		"install":   func(args []string) error { return installKernel(tree, args) },
 		"tutorials": func(args []string) error { return writeTutorials(tree, args) },
 	}

@@ -17,6 +17,9 @@ import (
 	"github.com/gradbook/gradbook/interp"
 )
 
+// mayFailTag marks a cell whose error does not stop a notebook.
+const mayFailTag = "raises-exception"
+
 // runOptions are the arguments of gradbook run.
 type runOptions struct {
 	args       []string // the file, then its own arguments
@@ -152,7 +155,7 @@ func (r *runner) play(binder *binder) error {
 			return exitStatus(failure.Status)
 		}
 		r.screen.finish(outcome, failure)
-		if failure != nil && (ctx.Err() != nil || !cell.HasTag("raises-exception")) {
+		if failure != nil && (ctx.Err() != nil || !cell.HasTag(mayFailTag)) {
 			return exitStatus(failure.Status)
 		}
 	}

@@ -4,6 +4,7 @@ package display
 import (
 	"fmt"
 	"os"
+	"strings"
 	"sync/atomic"
 )
 
@@ -44,6 +45,14 @@ func Current() Sink {
 
 type plain struct{}
 
-func (plain) Show(_ string, bundle Bundle) { _, _ = fmt.Fprintln(os.Stdout, bundle.Text()) }
-func (plain) Update(string, Bundle)        {}
-func (plain) Clear(bool)                   {}
+// IsPlain reports whether s stands in for a front end. It cannot update an output, and drops those that have an ID.
+func IsPlain(s Sink) bool { return s == plain{} }
+
+func (plain) Show(id string, bundle Bundle) {
+	if id == "" {
+		_, _ = fmt.Fprintln(os.Stdout, strings.TrimSuffix(bundle.Text(), "\n"))
+	}
+}
+
+func (plain) Update(string, Bundle) {}
+func (plain) Clear(bool)            {}

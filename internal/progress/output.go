@@ -17,6 +17,8 @@ type Output struct {
 	interval time.Duration
 	render   func() display.Bundle
 
+	printed sync.Once
+
 	stale atomic.Bool
 	mutex sync.Mutex // orders the updates
 	timer *time.Timer
@@ -53,8 +55,14 @@ func (o *Output) Changed() {
 	})
 }
 
-// Flush updates the output now.
-func (o *Output) Flush() { o.update(true) }
+// Flush updates the output now. With no front end, the first call prints it.
+func (o *Output) Flush() {
+	if display.IsPlain(o.sink) {
+		o.printed.Do(func() { o.sink.Show("", o.render()) })
+		return
+	}
+	o.update(true)
+}
 
 func (o *Output) update(always bool) {
 	o.mutex.Lock()

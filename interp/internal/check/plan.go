@@ -113,6 +113,8 @@ type Plan struct {
 	Run []*ast.FuncDecl
 	// Variables has those that the cell declares, in the order in which they get their values.
 	Variables []*types.Var
+	// Initializers give values to the var declarations before the first statement, in Go's order.
+	Initializers []*types.Initializer
 	// Reached counts the Variables that have their values so far. It is one more once Results have theirs.
 	Reached *types.Var
 	// Results receive the values of the last expression.
@@ -226,7 +228,7 @@ func (p *planner) initialize() {
 		p.assign(initializer.Lhs, initializer.Rhs)
 		p.declared(initializer.Lhs)
 	}
-	p.Info.InitOrder = nil
+	p.Initializers, p.Info.InitOrder = p.Info.InitOrder, nil
 }
 
 func (p *planner) statement(statement ast.Stmt) {

@@ -18,12 +18,14 @@ import (
 // runs, and each variable only if the cell gets as far as its declaration.
 type compilation struct {
 	*notebook
+	cell    *check.Cell
 	unit    *check.Unit
 	plan    *check.Plan
 	entries map[types.Object]*entry
 	order   []*entry // all but the variables
 	run     []*rt.Function
 	notices []string
+	renewed []*compilation // functions of earlier cells, compiled again for its constants
 }
 
 func (n *notebook) compile(cell Cell) (*compilation, error) {
@@ -42,7 +44,7 @@ func (n *notebook) compile(cell Cell) (*compilation, error) {
 	if len(errs) > 0 {
 		return nil, compileError(parsed.Source, errs)
 	}
-	c := &compilation{notebook: n, unit: unit, entries: map[types.Object]*entry{}}
+	c := &compilation{notebook: n, cell: parsed, unit: unit, entries: map[types.Object]*entry{}}
 	c.plan = unit.Plan(func(variable *types.Var) bool { return c.predecessor(variable) != nil })
 	c.declare()
 	kept = true
@@ -258,11 +260,13 @@ func (c *compilation) renewUsersOfConstants(replaced []*entry) {
 			maps.Copy(stale, c.usersOf(old))
 		}
 	}
-	for _, e := range stale {
+	for _, name := range slices.Sorted(maps.Keys(stale)) {
+		e := stale[name]
 		if _, ok := e.node.(*ast.FuncDecl); ok && c.isCurrent(e, changed) {
 			// One that no longer compiles stays as it is, and the notice names it.
 			if again, err := c.compile(Cell{Name: e.source.Name, Source: e.source.Only(e.node), Line: e.source.FirstLine}); err == nil {
 				again.order[0].doc = e.doc
+				c.renewed = append(c.renewed, again)
 			}
 		}
 	}
@@ -316,16 +320,38 @@ func (c *compilation) values() []any {
 		values = append(values, c.entries[result].symbol.Variable.Interface())
 	}
 	last := len(values) - 1
-	if !c.plan.IsCall || !types.Identical(c.plan.Results[last].Type(), types.Universe.Lookup("error").Type()) {
+	shows := c.shows()
+	if shows == AllValues {
 		return values
 	}
-	if last == 1 && isCount(c.plan.Results[0]) {
+	if shows == OnlyError {
 		values, last = values[1:], 0
 	}
 	if values[last] == nil {
 		return values[:last]
 	}
 	return values
+}
+
+// Shows says which values of its last expression a cell shows.
+type Shows int
+
+// A nil error is shown only with AllValues.
+const (
+	AllValues Shows = iota
+	ValuesAndError
+	OnlyError
+)
+
+func (c *compilation) shows() Shows {
+	results := c.plan.Results
+	switch {
+	case !c.plan.IsCall || !types.Identical(results[len(results)-1].Type(), types.Universe.Lookup("error").Type()):
+		return AllValues
+	case len(results) == 2 && isCount(results[0]):
+		return OnlyError
+	}
+	return ValuesAndError
 }
 
 // isCount reports whether a call's first result only counts what it did, as that of fmt.Println or io.Copy does.

@@ -97,18 +97,9 @@ func (e *Engine) Eval(ctx context.Context, cell Cell) (Result, error) {
 func (e *Engine) Repeat(ctx context.Context, cell Cell, measure func(run func(n int) error) error) error {
 	var body *rt.Function
 	err := compiling(cell, func() error {
-		parsed, errs := check.ParseBody(cell.Name, cell.Source, max(cell.Line, 1))
-		for _, decl := range parsed.Decls {
-			if _, ok := decl.(*ast.FuncDecl); ok {
-				errs = append(errs, check.Error{Pos: decl.Pos(), Message: "declare the function in a cell of its own, or as a literal"})
-			}
-		}
-		if len(errs) > 0 {
-			return compileError(parsed.Source, errs)
-		}
-		unit, errs := parsed.Check(e.lookup)
-		if len(errs) > 0 {
-			return compileError(parsed.Source, errs)
+		_, unit, err := e.checkBody(cell)
+		if err != nil {
+			return err
 		}
 		code := link.NewDecl(unit, unit.Body(), e.symbolOf).Lower(nil)
 		body = rt.NewFunction(func() *rt.Code { return code })
@@ -122,6 +113,23 @@ func (e *Engine) Repeat(ctx context.Context, cell Cell, measure func(run func(n 
 	})
 }
 
+func (e *Engine) checkBody(cell Cell) (*check.Cell, *check.Unit, error) {
+	parsed, errs := check.ParseBody(cell.Name, cell.Source, max(cell.Line, 1))
+	for _, decl := range parsed.Decls {
+		if _, ok := decl.(*ast.FuncDecl); ok {
+			errs = append(errs, check.Error{Pos: decl.Pos(), Message: "declare the function in a cell of its own, or as a literal"})
+		}
+	}
+	if len(errs) > 0 {
+		return nil, nil, compileError(parsed.Source, errs)
+	}
+	unit, errs := parsed.Check(e.lookup)
+	if len(errs) > 0 {
+		return nil, nil, compileError(parsed.Source, errs)
+	}
+	return parsed, unit, nil
+}
+
 // Reset forgets every name and stops the goroutines that cells started.
 func (e *Engine) Reset() {
 	e.stopAll(rt.Interrupted)
@@ -130,7 +138,9 @@ func (e *Engine) Reset() {
 	for _, symbol := range e.everyMethod {
 		symbol.Forget()
 	}
-	*e.notebook = *newNotebook()
+	fresh := newNotebook()
+	fresh.lastID = e.lastID // Declare gives them out
+	*e.notebook = *fresh
 }
 
 // Name is something that a cell declared.

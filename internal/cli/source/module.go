@@ -1,0 +1,49 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"golang.org/x/mod/modfile"
+)
+
+// libraryFolder holds a module's copy of gradbook. The go command leaves such a name out of ./... patterns.
+const libraryFolder = "_gradbook"
+
+// library is what a program can import, and what that needs.
+var library = []string{"LICENSE", "go.mod", "compiler", "devices", "internal", "tensorlib", "viz"}
+
+// WriteModule makes folder a module with a main.go. It requires the versions that this binary was built from,
+// and has a copy of gradbook's own packages if it uses any.
+func WriteModule(tree fs.FS, folder string, program []byte) error {
+	text, err := fs.ReadFile(tree, "go.mod")
+	if err != nil {
+		return err
+	}
+	sums, err := fs.ReadFile(tree, "go.sum")
+	if err != nil {
+		return err
+	}
+	file, err := modfile.Parse("go.mod", text, nil)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(file.AddModuleStmt("notebook"), file.DropReplace(Module, ""))
+	if bytes.Contains(program, []byte(`"`+Module+"/")) {
+		err = errors.Join(err, file.AddRequire(Module, "v0.0.0"), file.AddReplace(Module, "", "./"+libraryFolder, ""),
+			Unpack(tree, filepath.Join(folder, libraryFolder), library...))
+	}
+	file.Cleanup()
+	text, unprintable := file.Format()
+	if err := errors.Join(err, unprintable); err != nil {
+		return err
+	}
+	for name, content := range map[string][]byte{"go.mod": text, "go.sum": sums, "main.go": program} {
+		if err := Write(filepath.Join(folder, name), content); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,213 @@
+package interp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/gradbook/gradbook/interp/internal/engine"
+	"github.com/gradbook/gradbook/interp/internal/export"
+)
+
+// Export returns a Go program that does what the cells do in a new Session, and notices of what it leaves out.
+// It runs none of them. An error is an *Error.
+func Export(cells []Cell) (source []byte, notices []string, err error) {
+	x := &exporter{Session: New(Options{Script: true}), written: map[string]bool{}}
+	var steps []export.Step
+	for i, cell := range cells {
+		code := engine.Cell{Name: cmp.Or(cell.Name, fmt.Sprintf("In[%d]", i+1)), Source: normalize(cell.Source), Line: max(cell.Line, 1)}
+		title := code.Name
+		if cell.Name != "" {
+			title = fmt.Sprintf("%s:%d", filepath.Base(code.Name), code.Line)
+		}
+		more, err := x.topCell(code, cell.MayFail)
+		if err != nil {
+			return nil, nil, explain(err)
+		}
+		steps = append(append(steps, export.Step{Comment: title}), more...)
+	}
+	if source, err = export.Program(x.engine, steps); err != nil {
+		return nil, nil, explain(err)
+	}
+	return source, x.notices, nil
+}
+
+// exporter turns the parts of cells into the steps of a program.
+type exporter struct {
+	*Session
+	notices []string
+	folder  string          // where %cd has led
+	written map[string]bool // by %%writefile
+}
+
+func (x *exporter) topCell(cell engine.Cell, mayFail bool) ([]export.Step, error) {
+	if !mayFail {
+		return x.cell(cell, false)
+	}
+	parts := x.split(cell)
+	if len(parts) > 1 || len(parts) == 1 && parts[0].kind != goPart {
+		return nil, fmt.Errorf("%s may fail and has a magic or a shell command, which a program cannot go on after", cell.Name)
+	}
+	steps, err := x.cell(cell, false)
+	if failure, ok := errors.AsType[*Error](err); ok && failure.Name == "CompileError" {
+		return x.leaveOut(parts[0], "a cell that does not compile"), nil
+	}
+	if len(steps) > 0 {
+		steps[len(steps)-1].MayFail = true
+	}
+	return steps, err
+}
+
+// cell exports the parts of a cell. If they are measured, a tensor that they end in is computed.
+func (x *exporter) cell(cell engine.Cell, measured bool) (steps []export.Step, err error) {
+	parts := x.split(cell)
+	for i, p := range parts {
+		if measured && i == len(parts)-1 && p.kind == goPart {
+			p.Source = x.realizeLast(p.Source)
+		}
+		more, err := x.part(p)
+		if err != nil {
+			return nil, locate(err, p)
+		}
+		steps = append(steps, more...)
+	}
+	return steps, nil
+}
+
+func (x *exporter) part(p part) (steps []export.Step, err error) {
+	switch p.kind {
+	case goPart:
+		list, err := x.engine.Declare(p.Cell)
+		for _, code := range list {
+			steps = append(steps, export.Step{Code: code})
+		}
+		return steps, err
+	case shellPart:
+		return call("shell", "bash", p.args), nil
+	case helpPart:
+		return x.leaveOut(p, strings.TrimSpace(p.Source)), nil
+	}
+	m, err := checkedMagic(p)
+	if err != nil {
+		return nil, err
+	}
+	if m.takesGo {
+		return x.magicWithCode(p)
+	}
+	return x.magic(p)
+}
+
+func call(name string, args ...any) []export.Step {
+	return []export.Step{{Call: &export.Call{Name: name, Args: args}}}
+}
+
+func (x *exporter) leaveOut(p part, what string) []export.Step {
+	x.notices = append(x.notices, fmt.Sprintf("%s:%d: %s is left out", p.Name, p.Line, what))
+	return []export.Step{{Comment: "Left out: " + what}}
+}
+
+func (x *exporter) magicWithCode(p part) (steps []export.Step, err error) {
+	code := p.code()
+	if !hasCode(code.Source) {
+		return nil, usageError(p)
+	}
+	c := new(export.Call)
+	switch strings.TrimLeft(p.name, "%") {
+	case "timeit":
+		counts, err := timeitCounts(p)
+		if err != nil {
+			return nil, err
+		}
+		code.Source = x.realizeLast(code.Source)
+		c.Name, c.Args = "timeit", []any{counts["n"], counts["r"]}
+		c.Body, err = x.engine.DeclareBody(code)
+		return []export.Step{{Call: c}}, err
+	case "time":
+		c.Name = "startTimer"
+	case "profile":
+		c.Name = "startProfile"
+	default:
+		c.Name, steps = "skipView", x.leaveOut(p, "the view of "+p.name)
+	}
+	c.Around, err = x.cell(code, c.Name != "skipView")
+	return append(steps, export.Step{Call: c}), err
+}
+
+func (x *exporter) magic(p part) ([]export.Step, error) {
+	switch p.name {
+	case "%help", "%who", "%history":
+		return x.leaveOut(p, p.name), nil
+	case "%reset":
+		x.engine.Reset()
+		return []export.Step{{Comment: p.name}}, nil
+	case "%device":
+		if p.args == "" {
+			return x.leaveOut(p, "the list of devices"), nil
+		}
+		return call("setDevice", unquote(p.args)), nil
+	case "%env":
+		return x.env(p)
+	case "%pwd":
+		return call("printFolder"), nil
+	case "%cd":
+		x.followCd(p)
+		return call("changeFolder", cmp.Or(unquote(p.args), "~")), nil
+	case "%%writefile":
+		path, text, appending, err := writeFileArguments(p)
+		x.written[x.resolve(path)] = true
+		return call("writeFile", unquote(path), text, appending), err
+	case "%%bash", "%%sh":
+		args := []any{strings.TrimPrefix(p.name, "%%"), p.body()}
+		for _, word := range strings.Fields(p.args) {
+			args = append(args, word)
+		}
+		return call("shell", args...), nil
+	case "%load", "%run":
+		return x.load(p)
+	}
+	return nil, fmt.Errorf("a program cannot do what %s does", p.name)
+}
+
+func (x *exporter) env(p part) ([]export.Step, error) {
+	name, value, sets := envArguments(p)
+	switch {
+	case p.args == "":
+		return x.leaveOut(p, "the list of environment variables"), nil
+	case name == "":
+		return nil, usageError(p)
+	case sets:
+		return call("setEnv", name, value), nil
+	}
+	return call("printEnv", name), nil
+}
+
+func (x *exporter) resolve(arg string) string {
+	if path := pathArgument(arg); filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(x.folder, pathArgument(arg))
+}
+
+func (x *exporter) followCd(p part) {
+	next := x.earlierFolder
+	if p.args != "-" {
+		next = x.resolve(cmp.Or(p.args, "~"))
+	}
+	x.folder, x.earlierFolder = next, x.folder
+}
+
+// load puts a file's present text into the program.
+func (x *exporter) load(p part) ([]export.Step, error) {
+	if x.written[x.resolve(p.args)] {
+		return nil, fmt.Errorf("%s takes a file that the notebook writes, but a program cannot compile code as it runs", p.name)
+	}
+	file, err := x.fileToLoad(p, x.folder)
+	if err != nil {
+		return nil, err
+	}
+	x.loading++
+	defer func() { x.loading-- }()
+	return x.cell(file, false)
+}

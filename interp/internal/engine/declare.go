@@ -1,0 +1,52 @@
+package engine
+
+import (
+	"go/types"
+
+	"github.com/gradbook/gradbook/interp/internal/check"
+)
+
+// Declared is a cell that was compiled and not run.
+type Declared struct {
+	Cell  *check.Cell
+	Unit  *check.Unit
+	Plan  *check.Plan // nil for the body of a function
+	Shows Shows
+	// Identity has a key for each of the cell's names and methods. An earlier declaration has the same key if its
+	// users see this one in its place.
+	Identity map[types.Object]any
+}
+
+// Declare gives the notebook a cell's names, as Eval would if the cell ran to its end, and runs nothing.
+// The cell comes last in the result, after the earlier functions that had to be compiled again for it.
+func (e *Engine) Declare(cell Cell) (list []*Declared, err error) {
+	err = compiling(cell, func() error {
+		c, err := e.compile(cell)
+		if err != nil {
+			return err
+		}
+		for _, variable := range c.plan.Variables {
+			c.keep(c.entries[variable])
+		}
+		for _, c := range append(c.renewed, c) {
+			identity := map[types.Object]any{}
+			for object, entry := range c.entries {
+				if identity[object] = entry.id; isMethod(object) {
+					identity[object] = entry.symbol
+				}
+			}
+			list = append(list, &Declared{c.cell, c.unit, c.plan, c.shows(), identity})
+		}
+		return nil
+	})
+	return list, err
+}
+
+// DeclareBody is Declare for what Repeat takes.
+func (e *Engine) DeclareBody(cell Cell) (*Declared, error) {
+	body := new(Declared)
+	return body, compiling(cell, func() (err error) {
+		body.Cell, body.Unit, err = e.checkBody(cell)
+		return err
+	})
+}
