@@ -33,6 +33,9 @@ func format(in x86asm.Inst, next int) string {
 	if in.Op == x86asm.NOP {
 		return "nop"
 	}
+	if in.Op == x86asm.PREFETCHT0 { // x86asm would give its cache line as a zmmword, even in AVX2
+		in.MemBytes = 1
+	}
 	for i, arg := range in.Args {
 		switch arg := arg.(type) {
 		case x86asm.Rel:
