@@ -34,7 +34,7 @@ func format(in x86asm.Inst, next int) string {
 		return "nop"
 	}
 	if in.Op == x86asm.PREFETCHT0 { // x86asm would give its cache line as a zmmword, even in AVX2
-		in.MemBytes = 1
+		return strings.Replace(x86asm.IntelSyntax(in, 0, nil), "zmmword", "byte", 1)
 	}
 	for i, arg := range in.Args {
 		switch arg := arg.(type) {

@@ -47,7 +47,7 @@ const (
 	padding, titleHeight  = 12.0, 20.0
 	wireGap, bandGap      = 7.0, 12.0
 	// commonWidth is as far as narrow bands stretch to match a wide one: what a notebook shows without scrolling.
-	commonWidth = 760.0
+	commonWidth = 900.0
 )
 
 var grey = color.NRGBA{0x80, 0x84, 0x8c, 0xff}
