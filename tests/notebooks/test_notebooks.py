@@ -23,6 +23,8 @@ SHOWN = {
     "05-fashion-mnist": ["test accuracy", "60000 images", "2,345 points", "heat map"],
     "06-cnn": ["test accuracy", "2400/2400", "32 images of 28 × 28"],
     "07-transformer": ["right lines", "line plot", " gave "],
+    "08-graph-to-machine-code": ["output 0 = mul(", "is stored because", "no change in", "vfmadd231ps", "Roofline of cpu"],
+    "09-fast-matmul": ["96/8 = 12.0", "the legal amounts are", "the same"],
     "10-image-pipeline": ["unchanged pixels: 100%", "sliding by 1 along y", "folded along y", "corners.ClearSchedule()"],
     "12-weights": ["the model has no 3.bias", "int4", "ML Program"],
     "13-gpt2": ["tokens a second", "bar chart"],
