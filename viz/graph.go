@@ -65,7 +65,7 @@ func labelOf(n anatomy.Node) string {
 		return "square"
 	}
 	words := slices.Insert(slices.Clone(n.Numbers), max(slices.Index(n.Numbers, ""), 0), n.Name)
-	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+	return shorten(strings.Join(strings.Fields(strings.Join(words, " ")), " "), 40)
 }
 
 // boxesOf gives a node's shape only where it changes, and otherwise the operator that the user called.
@@ -83,6 +83,9 @@ func boxesOf(nodes []anatomy.Node, plan int) []diagram.Node {
 		box := diagram.Node{Label: labelOf(n), Detail: value.Detail, From: slices.Compact(slices.Sorted(slices.Values(n.Args)))}
 		if !n.HasLoops && slices.ContainsFunc(n.Args, func(arg int) bool { return shapeOf(nodes[arg]) == box.Detail }) {
 			box.Detail = shorten(n.Origin, 40)
+		}
+		if n.Placement != "" {
+			box.Detail = shorten(n.Placement, 40)
 		}
 		if n.HasLoops {
 			box.Kind = diagram.Heavy
@@ -143,7 +146,8 @@ func formulas(nodes []anatomy.Node) (lines []string) {
 				args = append(args, names[arg])
 			}
 		}
-		lines = append(lines, fmt.Sprintf("  %s = %s(%s)  %s", names[i], n.Name, strings.Join(args, ", "), shapeOf(n)))
+		lines = append(lines, strings.TrimRight(fmt.Sprintf("  %s = %s(%s)  %s  %s",
+			names[i], shorten(n.Name, maxCell), strings.Join(args, ", "), shapeOf(n), shorten(n.Placement, maxCell)), " "))
 	}
 	return lines
 }

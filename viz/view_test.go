@@ -201,10 +201,19 @@ func doubling(name string) *pipeline.Pipeline {
 
 func TestPipelinesHaveViews(t *testing.T) {
 	p := doubling("twice")
-	wantIn(t, shown(t, viz.Graph(p)), "pipeline twice")
 	wantIn(t, shown(t, viz.Schedule(p)), "the pipeline's own schedule", "twice.Vectorize(")
 	wantIn(t, shown(t, viz.Passes(p)), "* 2")
 	wantIn(t, shown(t, viz.Source(p).For("avx2")), "vmulps")
+
+	x, y := pipeline.NewVar("x"), pipeline.NewVar("y")
+	in := pipeline.Input("in", tensor.Ones(9, 9).Realize())
+	square := pipeline.NewFunc("square", y, x).Define(in.At(y, x).Mul(in.At(y, x)))
+	rows := pipeline.NewFunc("rows", y, x).Define(square.At(y, x).Add(square.At(y, x.Add(1))))
+	blur := pipeline.NewFunc("blur", y, x).Define(rows.At(y, x).Add(rows.At(y.Add(1), x)).Sub(in.At(y, x)))
+	rows.ComputeAt(blur, y)
+	graph := viz.Graph(blur.Compile([]int{8, 8}))
+	wantIn(t, shown(t, graph), "pipeline ·", "|inline|square|", "|at blur.y|rows|")
+	wantIn(t, graph.String(), "%1 = rows(%0)  [9 8]  at blur.y\n  output 0 = blur(input 0, %1)  [8 8]")
 }
 
 func TestAnyNameStaysText(t *testing.T) {

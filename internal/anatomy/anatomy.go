@@ -33,14 +33,16 @@ type Graph struct {
 	Scalars []graph.Number
 }
 
-// Node is an operator of a kernel, or a value that it reads from memory.
+// Node is an operator of a kernel, a function of a pipeline, or a value that is read from memory.
 type Node struct {
 	// Name is the operator. It is empty for a value that is read.
 	Name string
 	// Origin is the operator that the user called, if the node is part of its expansion.
 	Origin string
-	DType  dtype.DType
-	Shape  []int
+	// Placement says where a function of a pipeline is computed, unless that is whole and first.
+	Placement string
+	DType     dtype.DType
+	Shape     []int
 	// Args are the operands that are nodes. Numbers has the text of each operand that is a number, and "" for a node.
 	Args    []int
 	Numbers []string

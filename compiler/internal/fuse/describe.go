@@ -3,10 +3,13 @@ package fuse
 import (
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/gradbook/gradbook/compiler/internal/stage"
 	"github.com/gradbook/gradbook/internal/anatomy"
 	"github.com/gradbook/gradbook/internal/graph"
 	"github.com/gradbook/gradbook/internal/plan"
+	"github.com/gradbook/gradbook/internal/schedule"
 )
 
 // Describe gives the class of the i-th kernel, and the nodes that it reads or works out. Scalars are the launch's.
@@ -22,15 +25,21 @@ func (f *Fusion) Describe(i int, scalars []graph.Number) (class string, list []a
 	}
 	slices.SortFunc(reached, func(a, b *node) int { return a.id - b.id })
 	places := map[*node]int{}
-	for place, n := range reached {
-		places[n] = place
+	class = k.group.class.String()
+	for _, n := range reached {
 		out := anatomy.Node{DType: n.DType, Shape: n.Shape}
 		if n.memory != nil {
 			out.Value = n.memory.String()
 		} else if n.Op == graph.Input {
 			out.Value = plan.Arg{Source: plan.Input, Index: n.launch}.String()
 		}
-		if !k.inMemory(n) {
+		switch {
+		case k.inMemory(n):
+		case n.Op == graph.Pipeline:
+			class, list = stage.Pipeline.String(), appendFuncs(list, n, places)
+			list[len(list)-1].Value, places[n] = out.Value, len(list)-1
+			continue
+		default:
 			out.Name, out.Origin, out.HasLoops = n.operator(), n.origin, n.hasLoops()
 			for _, arg := range n.args {
 				if !arg.isNumber() {
@@ -40,9 +49,40 @@ func (f *Fusion) Describe(i int, scalars []graph.Number) (class string, list []a
 				}
 			}
 		}
+		places[n], list = len(list), append(list, out)
+	}
+	return class, list
+}
+
+// appendFuncs adds a node for each function of a pipeline, the result last.
+func appendFuncs(list []anatomy.Node, n *node, places map[*node]int) []anatomy.Node {
+	a, first := n.Algorithm, len(list)
+	for i, f := range a.Funcs {
+		out := anatomy.Node{Name: f.Steps[0].Name, DType: f.DType, HasLoops: true}
+		for _, axis := range f.Axes {
+			out.Shape = append(out.Shape, axis.Extent)
+		}
+		for _, d := range a.Schedule {
+			if d.Stage == out.Name && d.Kind == schedule.ComputeInline {
+				out.Placement, out.HasLoops = "inline", false
+			} else if d.Stage == out.Name && d.Kind == schedule.ComputeAt {
+				out.Placement = "at " + strings.Join(d.Names, ".")
+			}
+		}
+		for _, step := range f.Steps {
+			for _, use := range a.Uses(&step) {
+				if t := a.Terms[use]; t.Kind == graph.ReadFunc && t.Ref != i {
+					out.Args = append(out.Args, first+t.Ref)
+				} else if t.Kind == graph.ReadOperand && !n.args[t.Ref].isNumber() {
+					out.Args = append(out.Args, places[n.args[t.Ref]])
+				}
+			}
+		}
+		slices.Sort(out.Args)
+		out.Args = slices.Compact(out.Args)
 		list = append(list, out)
 	}
-	return k.group.class.String(), list
+	return list
 }
 
 func (n *node) isNumber() bool { return n.Op == graph.Const || n.Op == graph.Scalar }

@@ -186,7 +186,7 @@ type drawing struct {
 	left float64 // of the bands
 }
 
-func (d *drawing) add(format string, args ...any) { fmt.Fprintf(d, format, args...) }
+func (d *drawing) add(format string, args ...any) { fmt.Fprintf(&d.Builder, format, args...) }
 
 // at is the middle of a cell's left side.
 func (d *drawing) at(b *band, c *cell) (x, y float64) {
