@@ -22,16 +22,10 @@ func Graph(subjects ...any) *View { return newView("Graph", subjects, drawGraph)
 const maxNodes, maxDepth, maxReads = 100, 30, 12
 
 func drawGraph(kernels []kernel) drawing {
-	// At about 500 bytes each, this many nodes fill a view.
-	const maxTotal = 800
 	var groups []diagram.Group
-	var lines []string
-	total := 0
-	for _, k := range kernels {
-		if len(groups) == maxShown || total > maxTotal {
-			break
-		}
-		a := k.dissect()
+	var texts []string
+	for _, k := range kernels[:min(len(kernels), maxShown)] {
+		a, lines := k.dissect(), []string{k.title("").Text}
 		nodes := boxesOf(a.Nodes, k.plan)
 		if len(nodes) > maxNodes || diagram.Depth(nodes) > maxDepth {
 			a.Nodes = condense(a.Nodes)
@@ -39,13 +33,17 @@ func drawGraph(kernels []kernel) drawing {
 		}
 		remark := a.Class + " · " + k.work()
 		if k.heading != "" && len(kernels) > 1 {
-			remark, lines = k.heading+" · "+remark, append(lines, k.heading)
+			remark, lines = k.heading+" · "+remark, append([]string{k.heading}, lines...)
 		}
 		groups = append(groups, diagram.Group{Title: fmt.Sprint(k.number, ": ", k.name()), Remark: remark, Color: k.color(), Nodes: nodes})
-		lines, total = append(append(lines, k.title("").Text), formulas(a.Nodes)...), total+len(nodes)
+		texts = append(texts, strings.Join(append(lines, formulas(a.Nodes)...), "\n"))
 	}
 	svg, width := diagram.Draw(groups)
-	d := drawing{svg: svg, Block: page.Picture(svg, width, "A tensor graph in "+display.Plural(len(kernels), "kernel"), strings.Join(lines, "\n"))}
+	for len(svg) > maxForm && len(groups) > 1 {
+		groups = groups[:len(groups)*2/3]
+		svg, width = diagram.Draw(groups)
+	}
+	d := drawing{svg: svg, Block: page.Picture(svg, width, "A tensor graph in "+display.Plural(len(kernels), "kernel"), strings.Join(texts[:len(groups)], "\n"))}
 	if len(groups) < len(kernels) {
 		d.Block = page.Join(d.Block, leftOut(kernels, len(groups)))
 	}
@@ -64,8 +62,11 @@ func labelOf(n anatomy.Node) string {
 	if n.Name == "mul" && len(n.Args) == 2 && n.Args[0] == n.Args[1] {
 		return "square"
 	}
+	if len(n.Args) == 0 && (n.Name == "reshape" || n.Name == "expand") {
+		n.Name = "fill"
+	}
 	words := slices.Insert(slices.Clone(n.Numbers), max(slices.Index(n.Numbers, ""), 0), n.Name)
-	return shorten(strings.Join(strings.Fields(strings.Join(words, " ")), " "), 40)
+	return shorten(strings.Join(strings.Fields(strings.Join(words, " ")), " "), 60)
 }
 
 // boxesOf gives a node's shape only where it changes, and otherwise the operator that the user called.

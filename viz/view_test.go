@@ -148,6 +148,22 @@ func TestLargePlansAreSummarised(t *testing.T) {
 	}
 }
 
+func TestTangledGraphsAreSummarised(t *testing.T) {
+	y := tensor.Randn(8).Realize()
+	for range 2 {
+		chain := []*tensor.Tensor{y}
+		for range 13 {
+			chain = append(chain, chain[len(chain)-1].Sin())
+		}
+		y = chain[13]
+		for _, early := range chain[:13] {
+			y = y.Add(early.Cos().Mul(early.Neg()))
+		}
+		y = y.Contiguous()
+	}
+	wantIn(t, shown(t, viz.Graph(slices.Repeat([]any{y.Schedule()}, 20)...)), "of 40 kernels, and sums up the rest")
+}
+
 func TestLargeKernelsAreSummarised(t *testing.T) {
 	y := tensor.Randn(37).Realize()
 	for range 60 {
