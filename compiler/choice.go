@@ -20,7 +20,8 @@ type choice struct {
 	// Steered is whether Opts take the template's place.
 	Steered bool       `json:",omitzero"`
 	Opts    []opts.Opt `json:",omitempty"`
-	// Doublings sizes the template for other L1 and L2 caches and threads than the target has.
+	// Doublings sizes the template for other L1 and L2 caches and threads than the target has, or on a GPU for
+	// another size of work groups and count of units.
 	Doublings [3]int `json:",omitzero"`
 }
 
@@ -45,10 +46,10 @@ func (c choice) inRange() bool {
 
 // choiceKey is what a kernel's remembered choice is kept under.
 func choiceKey(key codeKey) string {
-	return fmt.Sprintf("%x %d %v", key.kernel, key.target.Format, key.target)
+	return fmt.Sprintf("%x %d %v %d", key.kernel, key.target.Format, key.target, key.target.GPU.Arch)
 }
 
-// apply schedules a kernel, and uses it up. It fails only for an illegal Opt.
+// apply schedules a kernel, and uses it up. It fails only for an illegal Opt or directive.
 func (c choice) apply(k *stage.Kernel, t target.Target) (nest *lower.Nest, onGPU bool, err error) {
 	if c.Steered {
 		steering, err := c.steer(k, t)
@@ -58,12 +59,26 @@ func (c choice) apply(k *stage.Kernel, t target.Target) (nest *lower.Nest, onGPU
 		nest, err = steering.Finish()
 		return nest, steering.OnGPU(), err
 	}
-	for i, size := range []*int{&t.L1, &t.L2, &t.Threads} {
-		*size = max(*size<<(maxDoublings+c.Doublings[i])>>maxDoublings, 1)
+	if t.Threads > 0 {
+		c.resize(&t.L1, &t.L2, &t.Threads)
+	} else {
+		items := auto.GroupItems
+		c.resize(&items, &t.GPU.Units)
+		t.GPU.GroupItems = min(t.GPU.GroupItems, items)
+	}
+	if t.OnGPU() {
+		nest, err = auto.ForGPU(k, t)
+		return nest, true, err
 	}
 	nest = lower.NewNest(k)
 	auto.Apply(nest, t)
 	return nest, false, nil
+}
+
+func (c choice) resize(sizes ...*int) {
+	for i, size := range sizes {
+		*size = max(*size<<(maxDoublings+c.Doublings[i])>>maxDoublings, 1)
+	}
 }
 
 func (c choice) steer(k *stage.Kernel, t target.Target) (*opts.Steering, error) {

@@ -2,16 +2,19 @@ package compiler
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
 
 	"github.com/gradbook/gradbook/compiler/internal/expr"
+	"github.com/gradbook/gradbook/compiler/internal/gpusrc"
 	"github.com/gradbook/gradbook/compiler/internal/linear"
 	"github.com/gradbook/gradbook/compiler/internal/linearize"
 	"github.com/gradbook/gradbook/compiler/internal/loop"
 	"github.com/gradbook/gradbook/compiler/internal/stage"
 	"github.com/gradbook/gradbook/compiler/internal/x86"
+	"github.com/gradbook/gradbook/internal/graph"
 	"github.com/gradbook/gradbook/internal/plan"
 	"github.com/gradbook/gradbook/internal/target"
 	"github.com/gradbook/gradbook/internal/trial"
@@ -22,8 +25,8 @@ type code struct {
 	functions []function
 	// temporaries has the bytes of each buffer that passes between the functions. Their slots follow the kernel's.
 	temporaries []int
-	// onGPU is whether the functions have grids, and so no code for a CPU.
-	onGPU bool
+	// onGPU is whether the functions have grids, which makes them needsInterpreter on a CPU.
+	onGPU, needsInterpreter bool
 }
 
 type function struct {
@@ -32,6 +35,7 @@ type function struct {
 	scratchBytes int
 	linear       *linear.Func // for C
 	machine      []byte
+	source       *gpusrc.Function
 }
 
 type codeKey struct {
@@ -61,7 +65,7 @@ func cachedCode(k *stage.Kernel, define func() *stage.Kernel, t target.Target, r
 		}
 		entry = sync.OnceValues(func() (*code, error) {
 			if key.choice != "" { // another build may have made it, so it may no longer fit
-				if c, err := generate(define(), t, parseChoice(key.choice), nil); err == nil && !c.onGPU {
+				if c, err := generate(define(), t, parseChoice(key.choice), nil); err == nil && !c.needsInterpreter {
 					return c, nil
 				}
 			}
@@ -76,6 +80,11 @@ func cachedCode(k *stage.Kernel, define func() *stage.Kernel, t target.Target, r
 // generate schedules and lowers a kernel, which it uses up. The history may be nil.
 func generate(k *stage.Kernel, t target.Target, chosen choice, h *history) (c *code, err error) {
 	doing := "schedule"
+	defer func() {
+		if errors.As(err, new(refusal)) {
+			err = fmt.Errorf("the kernel %s cannot run on this GPU: %w", k.Name, err)
+		}
+	}()
 	defer reportFault(&err, func() string { return fmt.Sprintf("in the pass %q on the kernel %s", doing, k.Name) })
 	show := func(form fmt.Stringer) {
 		if t.Trace {
@@ -88,7 +97,7 @@ func generate(k *stage.Kernel, t target.Target, chosen choice, h *history) (c *c
 	}
 	show(nest.Schedule)
 
-	doing, c = building.name, &code{onGPU: onGPU}
+	doing, c = building.name, &code{onGPU: onGPU, needsInterpreter: onGPU && !t.OnGPU()}
 	funcs := must(nest.Build(func(bytes int) int {
 		c.temporaries = append(c.temporaries, bytes)
 		return len(k.Args) + len(c.temporaries) - 1
@@ -127,9 +136,27 @@ func generate(k *stage.Kernel, t target.Target, chosen choice, h *history) (c *c
 		if doing = "emit"; t.Format == target.X86 && !onGPU {
 			out.machine, out.linear = must(x86.Emit(out.linear, t.ISA)), nil
 		}
+		if t.OnGPU() {
+			out.source, err = gpusrc.Print(f, t)
+			refuse(err)
+			out.linear, out.scratchBytes, out.step = nil, 0, onGrid(out.step, f.Grid)
+		}
 		c.functions = append(c.functions, out)
 	}
 	return c, nil
+}
+
+func onGrid(step plan.Step, grid *loop.Grid) plan.Step {
+	step.Groups, step.Items = [3]int{1, 1, 1}, [3]int{1, 1, 1}
+	copy(step.Groups[:], grid.Groups)
+	copy(step.Items[:], grid.Items)
+	if step.Tasks > 1 { // whose cycles are all counted already
+		return step
+	}
+	step.Tasks = graph.Size(grid.Groups)
+	copies := step.Tasks * graph.Size(grid.Items)
+	step.Cycles = int64(min(float64(step.Cycles)*float64(copies), 1<<62))
+	return step
 }
 
 func must[T any](result T, err error) T {

@@ -2,13 +2,17 @@
 package compiler
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/gradbook/gradbook/compiler/internal/csrc"
 	"github.com/gradbook/gradbook/compiler/internal/fuse"
+	"github.com/gradbook/gradbook/compiler/internal/gpusrc"
 	"github.com/gradbook/gradbook/compiler/internal/linear"
 	"github.com/gradbook/gradbook/compiler/internal/memplan"
 	"github.com/gradbook/gradbook/compiler/internal/stage"
@@ -25,7 +29,7 @@ const codeAlignment = 64
 // It is for the devices.
 func Compile(ctx context.Context, program *graph.Program, t target.Target, recall trial.Recall) (p *plan.Plan, err error) {
 	defer reportFault(&err, func() string { return "fusing" })
-	fusion := fuse.Fuse(program)
+	fusion := fuse.Fuse(program, t.GPU)
 	kernels := make([]compiled, fusion.Kernels())
 	var next atomic.Int64
 	work := func() {
@@ -34,7 +38,7 @@ func Compile(ctx context.Context, program *graph.Program, t target.Target, recal
 		}
 	}
 	var helpers sync.WaitGroup
-	for range min(t.Threads, len(kernels)) - 1 {
+	for range min(cmp.Or(t.Threads, runtime.GOMAXPROCS(0)), len(kernels)) - 1 {
 		helpers.Go(work)
 	}
 	work()
@@ -56,9 +60,22 @@ func Compile(ctx context.Context, program *graph.Program, t target.Target, recal
 	return p, nil
 }
 
+// A refusal is a panic for what a device cannot do, and not for a bug.
+type refusal struct{ error }
+
+func refuse(err error) {
+	if err != nil {
+		panic(refusal{err})
+	}
+}
+
 // reportFault turns a panic into an error that says what the compiler was doing.
 func reportFault(err *error, doing func() string) {
-	if fault := recover(); fault != nil {
+	switch fault := recover().(type) {
+	case nil:
+	case refusal:
+		*err = fault
+	default:
 		*err = fmt.Errorf("a bug in gradbook's compiler, while %s: %v; the device ref does not use the compiler", doing(), fault)
 	}
 }
@@ -84,17 +101,17 @@ func link(fusion *fuse.Fusion, kernels []compiled, t target.Target) *plan.Plan {
 	p := &plan.Plan{Overwrites: fusion.Overwrites, Commit: fusion.Commit}
 	temporaries := fusion.Temporaries
 	firstFunction := map[*code]int{}
-	var sources []*linear.Func
+	var functions []function
 	for _, k := range kernels {
 		if _, linked := firstFunction[k.code]; !linked {
 			firstFunction[k.code] = len(p.Functions)
 			for _, f := range k.code.functions {
 				p.Code = append(p.Code, make([]byte, -len(p.Code)&(codeAlignment-1))...)
 				function := plan.Function{Name: functionName(len(p.Functions), f.name), Offset: len(p.Code)}
-				p.Functions, p.Code = append(p.Functions, function), append(p.Code, f.machine...)
-				if t.Format == target.C && !k.code.onGPU {
-					sources = append(sources, &linear.Func{Name: function.Name, Regs: f.linear.Regs, Code: f.linear.Code})
+				if f.source != nil {
+					function.Params = f.source.Params
 				}
+				p.Functions, p.Code, functions = append(p.Functions, function), append(p.Code, f.machine...), append(functions, f)
 			}
 		}
 		kernel := plan.Kernel{Name: k.Name, Args: k.Args, Flops: k.Flops, Bytes: k.Bytes, Checks: k.Checks}
@@ -108,9 +125,27 @@ func link(fusion *fuse.Fusion, kernels []compiled, t target.Target) *plan.Plan {
 		}
 		p.Kernels = append(p.Kernels, kernel)
 	}
-	if t.Format == target.C {
-		p.Source = csrc.Print(sources, t.ISA)
+	if t.Format != target.X86 && !slices.ContainsFunc(kernels, func(k compiled) bool { return k.code.needsInterpreter }) {
+		p.Source = sourceOf(functions, t)
 	}
 	memplan.Place(p, temporaries)
 	return p
+}
+
+// sourceOf is a file of C, OpenCL C or CUDA C.
+func sourceOf(functions []function, t target.Target) string {
+	var names []string
+	var forGPU []*gpusrc.Function
+	var forCPU []*linear.Func
+	for i, f := range functions {
+		if names = append(names, functionName(i, f.name)); t.OnGPU() {
+			forGPU = append(forGPU, f.source)
+		} else {
+			forCPU = append(forCPU, &linear.Func{Name: names[i], Regs: f.linear.Regs, Code: f.linear.Code})
+		}
+	}
+	if t.OnGPU() {
+		return gpusrc.File(t.Format, names, forGPU)
+	}
+	return csrc.Print(forCPU, t.ISA)
 }

@@ -39,6 +39,11 @@ func Swap(axis, other int) Opt { return newOpt(opts.Swap, axis, other) }
 // Thread cuts one of the Axes into some tasks, which the CPU's threads share.
 func Thread(axis, amount int) Opt { return newOpt(opts.Thread, axis, amount) }
 
+// TC has each warp of an NVIDIA GPU multiply float16 or bfloat16 blocks of 16×16 and 16×8 in its tensor core, with
+// float32 sums. It comes first, and pads the innermost axis of each side and the longest reduced one as it needs.
+// No template or search chooses it: it has been checked on the interpreter, but has not run on a GPU.
+func TC() Opt { return newOpt(opts.TC, 0, 0) }
+
 // On is the Opt for the Stage with a name. Without it, an Opt is for a kernel's last stage.
 func (o Opt) On(stage string) Opt {
 	o.opt.Stage = stage

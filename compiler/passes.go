@@ -26,12 +26,17 @@ var passes = []pass{
 	},
 	{
 		name: "spread over the grid", doc: "turn global and local loops into the work of one item, with barriers and shared memory",
-		run:   func(f *loop.Func, _ target.Target) { must(f, launch.Spread(f, target.CommonLimits)) },
+		run:   spread,
 		after: []string{"guard accesses"}, forGPU: true,
 	},
 	{
+		name: "use tensor cores", doc: "have each warp multiply whole blocks at once, where the schedule asks for that",
+		run:   func(f *loop.Func, _ target.Target) { launch.UseTensorCores(f) },
+		after: []string{"spread over the grid"}, forGPU: true,
+	},
+	{
 		name: "unroll", doc: "write out the turns of the loops that the schedule marks",
-		run: lower.Unroll, gives: loop.Rolled,
+		run: lower.Unroll, after: []string{"use tensor cores"}, gives: loop.Rolled,
 	},
 	{
 		name: "peel edges", doc: "give tails and borders their own code, so that whole tiles need no mask",
@@ -53,4 +58,12 @@ var passes = []pass{
 		name: "place scratch", doc: "lay the remaining buffers out in a thread's own memory",
 		run: lower.PlaceScratch, after: []string{"promote registers"},
 	},
+}
+
+func spread(f *loop.Func, t target.Target) {
+	if f.Tasks > 1 {
+		launch.ShareTasks(f, t.GPU.Units)
+		return
+	}
+	refuse(launch.Spread(f, t.Limits()))
 }

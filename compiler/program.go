@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gradbook/gradbook/compiler/internal/csrc"
 	"github.com/gradbook/gradbook/compiler/internal/linear"
 	"github.com/gradbook/gradbook/compiler/internal/loop"
 	"github.com/gradbook/gradbook/compiler/internal/stage"
@@ -111,17 +110,13 @@ func (p *Program) String() string {
 	return text.String()
 }
 
-// Source is the program as C, or as an assembly listing if it is machine code. One with work groups has neither.
+// Source is the program as C, OpenCL C or CUDA C, or as an assembly listing if it is machine code.
 func (p *Program) Source() (string, error) {
-	if p.code.onGPU {
-		return "", errors.New("a program with Local, Group or GroupTop has no source for a CPU; see its Passes and Functions")
+	if p.code.needsInterpreter {
+		return "", errors.New(`a program with Local, Group or GroupTop has no source for a CPU; lower the kernel For "opencl" or "cuda"`)
 	}
-	if p.kernel.target.Format == target.C {
-		var funcs []*linear.Func
-		for i, f := range p.history.linear {
-			funcs = append(funcs, &linear.Func{Name: functionName(i, f.Name), Regs: f.Regs, Code: f.Code})
-		}
-		return csrc.Print(funcs, p.kernel.target.ISA), nil
+	if t := p.kernel.target; t.Format != target.X86 {
+		return sourceOf(p.code.functions, t), nil
 	}
 	var text strings.Builder
 	for _, f := range p.code.functions {

@@ -75,7 +75,7 @@ type origin struct {
 func NewSchedule(trace *graph.Trace, device string, t target.Target, recall trial.Recall) (s *Schedule, err error) {
 	defer reportFault(&err, func() string { return "fusing" })
 	o := &origin{device: device, program: trace.Program(), inputs: slices.Clone(trace.Inputs), scalars: slices.Clone(trace.Scalars), recall: recall}
-	o.fusion, s = fuse.Fuse(o.program), new(Schedule)
+	o.fusion, s = fuse.Fuse(o.program, t.GPU), new(Schedule)
 	for i := range o.fusion.Kernels() {
 		s.Kernels = append(s.Kernels, o.kernel(i, t))
 	}
@@ -151,19 +151,14 @@ func (o *origin) all(op graph.Op) (list []graph.Operation) {
 }
 
 // For is the kernel for another processor, which this machine need not have: "avx2" or "avx512" for machine code,
-// or "c" for portable C.
+// "c" for portable C, or "opencl" or "cuda" for a typical GPU, unless the kernel is for such a device already.
 func (k *Kernel) For(processor string) (*Kernel, error) {
 	other := *k
-	switch t := &other.target; processor {
-	case "avx2":
-		t.ISA, t.Format = target.AVX2, target.X86
-	case "avx512":
-		t.ISA, t.Format = target.AVX512, target.X86
-	case "c":
-		t.ISA, t.Format = target.Portable, target.C
-	default:
-		return nil, fmt.Errorf("there is no processor %q; the processors are avx2, avx512 and c", processor)
+	t, known := k.target.For(processor)
+	if !known {
+		return nil, fmt.Errorf("there is no processor %q; the processors are avx2, avx512, c, opencl and cuda", processor)
 	}
+	other.target = t
 	return &other, nil
 }
 

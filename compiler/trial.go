@@ -20,7 +20,7 @@ func NewTrial(p *Program) (*trial.Trial, error) {
 		return nil, errors.New("there is no program; a Kernel's Lower or Default makes one")
 	}
 	k, o := p.kernel, p.kernel.origin
-	b := &bench{Setting: trial.Setting{Name: p.def.Name, Device: o.device, Target: k.target, Key: k.key(), Inputs: o.inputs, Scalars: o.scalars}, kernel: k}
+	b := &bench{Setting: trial.Setting{Name: p.def.Name, Device: o.device, Target: k.target, Key: k.key(), Inputs: o.inputs, InputValues: o.all(graph.Input), Scalars: o.scalars}, kernel: k}
 	for i := range o.program.Outputs {
 		b.Outputs = append(b.Outputs, o.value(plan.Arg{Source: plan.Output, Index: i}))
 	}
@@ -103,7 +103,7 @@ func (b *bench) join(programs []*Program) *trial.Trial {
 		for _, arg := range p.def.Args {
 			def.Args = append(def.Args, b.expose(arg))
 		}
-		kernels, t.OnGPU, t.Passes = append(kernels, compiled{Kernel: &def, code: p.code}), p.code.onGPU, nil
+		kernels, t.NeedsInterpreter, t.Passes = append(kernels, compiled{Kernel: &def, code: p.code}), p.code.needsInterpreter, nil
 		for _, form := range p.history.forms {
 			t.Passes = append(t.Passes, form.name)
 		}

@@ -100,7 +100,8 @@ const (
 	Unfold
 	// Fold, Ints{axis, step, dilation}, is the adjoint of Unfold: it drops the last axis and sums what overlaps.
 	Fold
-	// Contiguous is its operand, stored: nothing fuses across it.
+	// Contiguous is its operand, stored: nothing fuses across it. If it is an image, it is a result of the plan that
+	// computes it, and its readers read that.
 	Contiguous
 )
 

@@ -23,7 +23,7 @@ type Trace struct {
 	Key     []byte
 	Inputs  []Storage
 	Scalars []Number
-	// Outputs are the results that were not computed yet, each once.
+	// Outputs are the results that were not computed yet, and the Contiguous images on the way to them, each once.
 	Outputs []*Node
 
 	steps   []step
@@ -58,14 +58,9 @@ func (t *Trace) Walk(results []*Node, donors map[*Node]*Node) {
 	defer mutex.Unlock()
 	walks++
 	for _, n := range results {
-		if n.storage != nil {
-			continue
-		}
-		t.descend(n)
-		if s := &t.steps[n.place]; !s.output {
-			s.output = true
-			t.Outputs = append(t.Outputs, n)
-			t.outputs = append(t.outputs, int(n.place))
+		if n.storage == nil {
+			t.descend(n)
+			t.addOutput(n)
 		}
 	}
 	t.Key = append(t.Key, 0)
@@ -76,6 +71,14 @@ func (t *Trace) Walk(results []*Node, donors map[*Node]*Node) {
 		}
 		t.donors = append(t.donors, place)
 		t.Key = appendInt(appendInt(t.Key, int(n.place)), place)
+	}
+}
+
+func (t *Trace) addOutput(n *Node) {
+	if s := &t.steps[n.place]; !s.output {
+		s.output = true
+		t.Outputs = append(t.Outputs, n)
+		t.outputs = append(t.outputs, int(n.place))
 	}
 }
 
@@ -145,6 +148,10 @@ func (t *Trace) add(n *Node) {
 		key = binary.LittleEndian.AppendUint64(key, uint64(n.Number))
 	case CheckIndex:
 		key = append(appendInt(key, len(n.Label)), n.Label...)
+	case Contiguous:
+		if n.Image != 0 {
+			t.addOutput(n)
+		}
 	case Pipeline:
 		key = append(appendInt(key, len(n.Algorithm.Key)), n.Algorithm.Key...)
 	}

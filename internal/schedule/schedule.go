@@ -41,7 +41,8 @@ const (
 	Prefetch
 	// Global(loop) gives each turn of one of a root stage's outermost loops to a work group of a GPU.
 	Global
-	// Local(loop) gives each turn to an item of a work group. Loops of one name, in any stage, run on the same items.
+	// Local(loop) gives each turn of a loop over results to an item of a work group.
+	// Loops of one name, in any stage, run on the same items.
 	Local
 	// ComputeInline replaces each read of the stage by its expression. It comes before all other directives.
 	ComputeInline
@@ -50,11 +51,18 @@ const (
 	StoreAt
 	// StoreRoot is StoreAt outside all loops.
 	StoreRoot
+	// FactorScan(name, loop), N, makes the turns of a scan's outer loop independent: new stages total each turn, and
+	// then all turns before it, with at most N terms to a sum.
+	FactorScan
+	// TensorCore(loop) gives 16 terms of a sum of products to the warp's tensor core. Inside it are two unrolled loops
+	// of two turns, and the innermost local loops have 8 and 4.
+	TensorCore
 )
 
 func (k Kind) String() string {
 	return [...]string{"Split", "Fuse", "Reorder", "Parallel", "Vectorize", "Unroll", "ComputeAt", "ComputeWith",
-		"Follow", "Pack", "Factor", "ReorderStorage", "Prefetch", "Global", "Local", "ComputeInline", "StoreAt", "StoreRoot"}[k]
+		"Follow", "Pack", "Factor", "ReorderStorage", "Prefetch", "Global", "Local", "ComputeInline", "StoreAt", "StoreRoot",
+		"FactorScan", "TensorCore"}[k]
 }
 
 // Directive is one step of a schedule.
@@ -67,7 +75,7 @@ type Directive struct {
 
 func (d Directive) String() string {
 	args := strings.Join(d.Names, ", ")
-	if d.Kind == Split || d.Kind == Pack || d.Kind == Prefetch {
+	if d.Kind == Split || d.Kind == Pack || d.Kind == Prefetch || d.Kind == FactorScan {
 		args += fmt.Sprint(", ", d.N)
 	}
 	return fmt.Sprintf("%s.%v(%s)", d.Stage, d.Kind, args)

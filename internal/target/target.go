@@ -59,5 +59,35 @@ func (t Target) Registers() int {
 }
 
 func (t Target) String() string {
+	if t.OnGPU() {
+		return fmt.Sprintf("%d units, %d items and %d KiB to a work group", t.GPU.Units, t.GPU.GroupItems, t.GPU.SharedBytes>>10)
+	}
 	return fmt.Sprintf("%v, %d threads, %d KiB L1, %d KiB L2", t.ISA, t.Threads, t.L1>>10, t.L2>>10)
+}
+
+// For is the target for a processor by its name, with what suits that of t's own sizes.
+func (t Target) For(processor string) (other Target, known bool) {
+	other = Target{L1: t.L1, L2: t.L2, Threads: t.Threads}
+	if t.Threads == 0 {
+		other = Target{L1: 32 << 10, L2: 512 << 10, Threads: 8} // a typical desktop's
+	}
+	switch processor {
+	case "avx2":
+		other.ISA, other.Format = AVX2, X86
+	case "avx512":
+		other.ISA, other.Format = AVX512, X86
+	case "c":
+		other.ISA, other.Format = Portable, C
+	case "opencl":
+		other = TypicalOpenCL()
+	case "cuda":
+		other = TypicalCUDA()
+	default:
+		return t, false
+	}
+	if other.Format == t.Format && t.OnGPU() && !t.GPU.Emulated {
+		return t, true
+	}
+	other.Verify, other.Trace = t.Verify, t.Trace
+	return other, true
 }

@@ -21,8 +21,10 @@ type Setting struct {
 	// Key names the kernel and the target.
 	Key string
 
-	Inputs  []graph.Storage
-	Scalars []graph.Number
+	Inputs []graph.Storage
+	// InputValues has their dtypes and shapes.
+	InputValues []graph.Operation
+	Scalars     []graph.Number
 	// Outputs has the graph's results, and then the temporaries that the kernel touches.
 	Outputs []graph.Operation
 	// Written lists the outputs that the kernel fills.
@@ -38,9 +40,9 @@ type Trial struct {
 	*Setting
 	// Choice is the schedule, as text that only the compiler reads. That of the template is empty.
 	Choice string
-	// Plan has no code if OnGPU.
-	Plan  *plan.Plan
-	OnGPU bool
+	// Plan has no code if NeedsInterpreter, which a CPU's kernel with work groups does.
+	Plan             *plan.Plan
+	NeedsInterpreter bool
 	// Passes names the forms that Interpret can run, of which the last is what the code is made from.
 	Passes []string
 	// Interpret runs one of the plan's kernels, given the memory or the bits in each of its slots.

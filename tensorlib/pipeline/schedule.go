@@ -116,6 +116,15 @@ func (f *Func) Tile(y, x, yo, xo, yi, xi Var, height, width int) *Func {
 	return f.direct("Tile", split("Tile", y, yo, yi, height), split("Tile", x, xo, xi, width), directive("Tile", schedule.Reorder, yo, xo, yi, xi))
 }
 
+// GPUTile is Tile with a work group of a GPU for each tile, and an item for each point. The loops outside yo become
+// work groups too. A Func that is computed at xo lies in the group's shared memory, and all its items compute it.
+// On a CPU, threads share the tiles.
+func (f *Func) GPUTile(y, x, yo, xo, yi, xi Var, height, width int) *Func {
+	const op = "GPUTile"
+	return f.direct(op, split(op, y, yo, yi, height), split(op, x, xo, xi, width), directive(op, schedule.Reorder, yo, xo, yi, xi),
+		directive(op, schedule.Global, yo), directive(op, schedule.Global, xo), directive(op, schedule.Local, yi), directive(op, schedule.Local, xi))
+}
+
 // Fuse makes one loop of two neighbours.
 func (f *Func) Fuse(outer, inner, fused Var) *Func {
 	return f.direct("Fuse", directive("Fuse", schedule.Fuse, outer, inner, fused))

@@ -4,6 +4,7 @@ package auto
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gradbook/gradbook/compiler/internal/expr"
 	"github.com/gradbook/gradbook/compiler/internal/lower"
@@ -46,6 +47,7 @@ func Apply(nest *lower.Nest, t target.Target) {
 		if err := nest.ApplyOwn(); err != nil {
 			panic(err)
 		}
+		nest.GroupsToThreads()
 		nest.FitVectors(t)
 	}
 }
@@ -58,11 +60,14 @@ func (s *scheduler) apply(kind schedule.Kind, st *lower.Stage, n int, names ...s
 
 // fresh makes a name that nothing in the kernel has, from the letters of an old one.
 func (s *scheduler) fresh(old string) string {
-	for last := old[len(old)-1]; last >= '0' && last <= '9'; last = old[len(old)-1] {
-		old = old[:len(old)-1]
+	for {
+		s.names++
+		name := fmt.Sprint(strings.TrimRight(old, "0123456789"), s.names)
+		taken := func(st *lower.Stage) bool { return st.Loop(name) != nil }
+		if s.nest.Kernel.Class != stage.Pipeline || !slices.ContainsFunc(s.nest.Stages(), taken) { // a user may have chosen it
+			return name
+		}
 	}
-	s.names++
-	return fmt.Sprint(old, s.names)
 }
 
 // split keeps the loop's name for the outer part, and returns that of the inner.

@@ -110,14 +110,7 @@ func (s *scheduler) hoistMasks(st *lower.Stage, inner int) {
 func (s *scheduler) scheduleRows(stages []*lower.Stage) {
 	host := stages[len(stages)-1]
 	s.parallelize(host, 1)
-	for _, st := range slices.Backward(stages[:len(stages)-1]) {
-		s.apply(schedule.ComputeWith, st, 0, host.Name, host.Loops[0].Name())
-		if st.Combiner == 0 {
-			s.scheduleMap(st)
-		} else {
-			s.scheduleReduction(st, s.factor(st))
-		}
-	}
+	s.rowStages(stages[:len(stages)-1], host, host.Loops[0].Name())
 	// Only the first stage waits for a row to arrive, and the last for room to write it: one in between asks for both.
 	var busiest *lower.Stage
 	for _, st := range s.nest.Stages() {
@@ -128,6 +121,18 @@ func (s *scheduler) scheduleRows(stages []*lower.Stage) {
 	}
 	if busiest != nil {
 		s.prefetch(busiest, busiest.Points()/host.Points())
+	}
+}
+
+// rowStages computes stages in the turn of the host's loop that has their row.
+func (s *scheduler) rowStages(stages []*lower.Stage, host *lower.Stage, row string) {
+	for _, st := range slices.Backward(stages) {
+		s.apply(schedule.ComputeWith, st, 0, host.Name, row)
+		if st.Combiner == 0 {
+			s.scheduleMap(st)
+		} else {
+			s.scheduleReduction(st, s.factor(st))
+		}
 	}
 }
 

@@ -33,11 +33,7 @@ type reduction struct {
 
 // scheduleReduction puts in the lanes whichever loop reads memory best: one of the results, or one of the terms.
 func (s *scheduler) scheduleReduction(out, sum *lower.Stage) {
-	term := func() []*expr.Node { return []*expr.Node{s.nest.Followed(sum)} }
-	s.refine(sum, true, sum.Exprs)
-	s.refine(out, false, func() []*expr.Node { return append(term(), everything(out)()...) })
-	s.apply(schedule.Follow, sum, 0) // now, while no loop overshoots and the divisions still vanish
-	r := s.chooseLanes(out, sum)
+	r := s.survey(out, sum)
 	if s.splitLongReduction(r) {
 		return
 	}
@@ -46,6 +42,14 @@ func (s *scheduler) scheduleReduction(out, sum *lower.Stage) {
 	} else {
 		s.reduceRows(r)
 	}
+}
+
+// survey gives both stages the loops of their operands' axes, and chooses the lanes.
+func (s *scheduler) survey(out, sum *lower.Stage) reduction {
+	s.refine(sum, true, sum.Exprs)
+	s.refine(out, false, func() []*expr.Node { return append([]*expr.Node{s.nest.Followed(sum)}, everything(out)()...) })
+	s.apply(schedule.Follow, sum, 0) // now, while no loop overshoots and the divisions still vanish
+	return s.chooseLanes(out, sum)
 }
 
 func (s *scheduler) chooseLanes(out, sum *lower.Stage) reduction {
@@ -92,8 +96,20 @@ func (s *scheduler) splitLongReduction(r reduction) bool {
 	if tasks < s.target.Threads {
 		limit = min(limit, max(turns(terms)/(2*s.target.Threads), minTaskTerms*8/results, 64))
 	}
-	if turns(terms) <= limit {
+	partial := s.partials(r, limit)
+	if partial == nil {
 		return false
+	}
+	s.scheduleReduction(partial, s.factor(partial))
+	s.scheduleReduction(r.out, r.sum)
+	return true
+}
+
+// partials moves runs of about limit terms into a new root stage, and returns that, or nil if one run has them all.
+func (s *scheduler) partials(r reduction, limit int) *lower.Stage {
+	terms := turning(r.sum, true)
+	if turns(terms) <= limit {
+		return nil
 	}
 	kept, inside := len(terms), 1
 	for ; inside*terms[kept-1].Extent() <= limit; kept-- {
@@ -105,15 +121,13 @@ func (s *scheduler) splitLongReduction(r reduction) bool {
 		piece = roundUp(piece, chains*r.lanes)
 	}
 	if piece >= cut.Extent() && kept == 1 {
-		return false
+		return nil
 	}
 	s.split(r.sum, cut.Name(), piece)
 	parts := loopNames(terms[:kept])
 	partial := s.factor(r.sum, parts...)
 	s.storeOutermost(partial, parts)
-	s.scheduleReduction(partial, s.factor(partial))
-	s.scheduleReduction(r.out, r.sum)
-	return true
+	return partial
 }
 
 // storeOutermost makes some axes of an untouched stage its first in memory.

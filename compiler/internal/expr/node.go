@@ -156,6 +156,8 @@ type Buffer struct {
 	Size  int
 	Space Space
 	Slot  int
+	// Image is the dtype of the image object that holds a Global buffer's Float32 elements, or zero.
+	Image dtype.DType
 }
 
 // IsConst reports whether n is the constant index, integer or Bool v.

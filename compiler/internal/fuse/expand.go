@@ -38,7 +38,7 @@ func expandProgram(p *graph.Program, gpu target.GPU) (*nodes, []*node) {
 			args[j] = made[arg]
 		}
 		g.origin = ""
-		if v.Op != graph.Input || !gpu.HoldsImage(v.Image) {
+		if v.Op != graph.Input && v.Op != graph.Contiguous || !gpu.HoldsImage(v.Image) {
 			v.Image = 0
 		}
 		switch {
@@ -46,6 +46,9 @@ func expandProgram(p *graph.Program, gpu target.GPU) (*nodes, []*node) {
 			made[i] = g.leaf(v.Operation)
 			made[i].launch = launches[v.Op]
 			launches[v.Op]++
+		case v.Image != 0:
+			made[i] = g.leaf(v.Operation, args...)
+			made[i].output = slices.Index(p.Outputs, i)
 		case v.Op == graph.Permute && readers[v.Args[0]] == 1 && isTransposedProduct(v.Ints, args[0]):
 			made[i] = g.matMul(g.transpose(args[0].args[1]), g.transpose(args[0].args[0]))
 		default:
@@ -54,10 +57,11 @@ func expandProgram(p *graph.Program, gpu target.GPU) (*nodes, []*node) {
 	}
 	g.origin = ""
 	for i, position := range p.Outputs {
-		if image := p.Values[position].Image; gpu.HoldsImage(image) {
-			g.imageOutput(made[position], image).output = i
-		} else {
+		switch v := p.Values[position]; {
+		case !gpu.HoldsImage(v.Image):
 			g.markOutput(made[position], i)
+		case v.Op != graph.Contiguous:
+			g.imageOutput(made[position], v.Image).output = i
 		}
 	}
 	return g, made
@@ -80,7 +84,7 @@ func (g *nodes) markOutput(n *node, number int) {
 	n.output = number
 }
 
-// imageOutput adds a copy of n that nothing reads, as no kernel can read an image that it writes.
+// imageOutput adds a copy of n that nothing reads, so that n's readers still fuse with it.
 func (g *nodes) imageOutput(n *node, image dtype.DType) *node {
 	return g.leaf(graph.Operation{Op: graph.Reshape, DType: n.DType, Shape: n.Shape, Image: image}, n)
 }

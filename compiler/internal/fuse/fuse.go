@@ -5,6 +5,7 @@
 package fuse
 
 import (
+	"math"
 	"slices"
 
 	"github.com/gradbook/gradbook/compiler/internal/stage"
@@ -21,26 +22,30 @@ type Fusion struct {
 	Overwrites []bool
 	Commit     int
 
+	gpu         target.GPU
 	groups      []*group
 	temporaries []*node
 }
 
+// spareParams leaves a GPU's function room for the temporaries of its schedule.
+const spareParams = 8
+
 // Fuse cuts a program into kernels. The GPU is zero for the host.
-func Fuse(p *graph.Program, gpus ...target.GPU) *Fusion {
-	var gpu target.GPU
-	if len(gpus) > 0 {
-		gpu = gpus[0]
+func Fuse(p *graph.Program, gpu target.GPU) *Fusion {
+	maxParams := math.MaxInt32
+	if gpu.ParamBytes > 0 {
+		maxParams = gpu.ParamBytes/8 - spareParams
 	}
 	g, made := expandProgram(p, gpu)
-	stages := chooseStages(g.list)
-	groupStages(stages)
+	stages := chooseStages(g.list, maxParams)
+	groupStages(stages, maxParams)
 	donors := map[*node]*node{}
 	for _, n := range stages {
 		if n.output >= 0 && p.Donors[n.output] >= 0 {
 			donors[n] = made[p.Donors[n.output]]
 		}
 	}
-	f := &Fusion{groups: order(stages, donors), Overwrites: make([]bool, len(p.Outputs))}
+	f := &Fusion{gpu: gpu, groups: order(stages, donors), Overwrites: make([]bool, len(p.Outputs))}
 	for _, n := range stages {
 		f.giveMemory(n)
 	}
@@ -52,7 +57,7 @@ func Fuse(p *graph.Program, gpus ...target.GPU) *Fusion {
 func (f *Fusion) Kernels() int { return len(f.groups) }
 
 // Kernel writes out the kernel that runs i-th. It may be called from several goroutines.
-func (f *Fusion) Kernel(i int) *stage.Kernel { return define(f.groups[i], f.Overwrites) }
+func (f *Fusion) Kernel(i int) *stage.Kernel { return define(f.groups[i], f.Overwrites, f.gpu) }
 
 // Temporary is the value that a temporary holds.
 func (f *Fusion) Temporary(index int) graph.Operation { return f.temporaries[index].Operation }

@@ -26,7 +26,7 @@ type group struct {
 	visit   int
 }
 
-type grouping struct{ visits int }
+type grouping struct{ visits, maxParams int }
 
 // A refusal is why a stage's group was not merged with that of a reader.
 type refusal struct {
@@ -45,8 +45,8 @@ func (n *node) whyApart() string {
 }
 
 // groupStages merges each stage with the groups that it reads, wherever one kernel can compute them all.
-func groupStages(stages []*node) {
-	var g grouping
+func groupStages(stages []*node, maxParams int) {
+	g := grouping{maxParams: maxParams}
 	for _, n := range stages {
 		n.group, _ = classify([]*node{n})
 		slices.SortStableFunc(n.needs, func(a, b need) int { return b.node.id - a.node.id })
@@ -67,6 +67,13 @@ func (g *grouping) merge(earlier, later *group) (whyNot string) {
 		return "one kernel would hold more values than the registers do"
 	}
 	members := slices.Concat(earlier.members, later.members)
+	params := len(members)
+	for _, n := range members {
+		params += n.params
+	}
+	if params > g.maxParams {
+		return "one kernel would have more parameters than the device takes"
+	}
 	slices.SortFunc(members, func(a, b *node) int { return a.id - b.id })
 	merged, whyNot := classify(members)
 	if whyNot != "" {

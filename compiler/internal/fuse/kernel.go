@@ -10,6 +10,7 @@ import (
 	"github.com/gradbook/gradbook/internal/dtype"
 	"github.com/gradbook/gradbook/internal/graph"
 	"github.com/gradbook/gradbook/internal/plan"
+	"github.com/gradbook/gradbook/internal/target"
 )
 
 // maxNameParts keeps a kernel's name to a column of a table.
@@ -27,7 +28,7 @@ type kernel struct {
 	seen    map[*node]bool
 }
 
-func define(g *group, overwrites []bool) *stage.Kernel {
+func define(g *group, overwrites []bool, gpu target.GPU) *stage.Kernel {
 	b := expr.NewBuilder()
 	k := &kernel{
 		Kernel: &stage.Kernel{Class: g.class, Builder: b}, b: b, group: g, values: map[string]*expr.Node{},
@@ -43,7 +44,7 @@ func define(g *group, overwrites []bool) *stage.Kernel {
 	case n.Op == graph.Update:
 		k.defineUpdate(n, n.output >= 0 && overwrites[n.output])
 	case n.Op == graph.Scan:
-		k.defineScan(n)
+		k.defineScan(n, gpu.Units > 0 && !gpu.Emulated)
 	case n.Op == graph.Scatter:
 		k.defineScatter(n)
 	case n.Op == graph.Pipeline:
@@ -75,7 +76,7 @@ func (k *kernel) buffer(n *node) *expr.Buffer {
 			arg = *n.memory
 		}
 		slot := k.Slot(arg)
-		k.buffers[n] = &expr.Buffer{Name: fmt.Sprint("data", slot), DType: n.DType, Size: n.size, Slot: slot}
+		k.buffers[n] = &expr.Buffer{Name: fmt.Sprint("data", slot), DType: n.DType, Size: n.size, Slot: slot, Image: n.Image}
 		k.Bytes += int64(n.Bytes())
 	}
 	return k.buffers[n]
@@ -193,13 +194,14 @@ func (k *kernel) around(shape []int, axis int) (axes, over, at []*expr.Node) {
 }
 
 // longScan is the length from which a float32 running sum would drift from PyTorch's, which is kept in float64.
+// A GPU, which may lack that, sums in chunks.
 const longScan = 8 << 10
 
-func (k *kernel) defineScan(n *node) {
+func (k *kernel) defineScan(n *node, inChunks bool) {
 	combiner, axis := expr.Op(n.Ints[0]), n.Ints[1]
 	axes, over, at := k.around(n.Shape, axis)
 	value := k.read(n.args[0], at)
-	if combiner == expr.Add && n.DType == dtype.Float32 && n.Shape[axis] > longScan {
+	if combiner == expr.Add && n.DType == dtype.Float32 && n.Shape[axis] > longScan && !inChunks {
 		value = k.b.Cast(dtype.Float64, value)
 	}
 	k.addOutput(stage.Stage{Name: "out", Axes: axes, Over: over, Combiner: combiner, Running: true}, n, k.b.Ravel(at, n.Shape), value)

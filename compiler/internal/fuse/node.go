@@ -34,6 +34,8 @@ type node struct {
 	why    string
 	needs  []need
 	apart  []refusal
+	// params counts the nodes that the stage reads, but for those that it is known to evaluate.
+	params int
 	group  *group
 	memory *plan.Arg // nil while no other kernel reads it
 }

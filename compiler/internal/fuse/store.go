@@ -181,7 +181,7 @@ func sharedRows(shape, smaller []int) int {
 }
 
 // whyStored is the reason that a node gets a stage of its own, or "" if its readers evaluate it.
-func (n *node) whyStored() string {
+func (n *node) whyStored(maxParams int) string {
 	var reads float64
 	for _, s := range n.sites {
 		reads += s.reads
@@ -196,6 +196,8 @@ func (n *node) whyStored() string {
 		return "Contiguous asks for it"
 	case n.Op == graph.Reshape && slices.ContainsFunc(n.sites, func(s site) bool { return s.reshapes >= maxReshapes }):
 		return "one more reshape would make its readers' indices too long"
+	case len(n.args) > 1 && slices.ContainsFunc(n.sites, func(s site) bool { return s.stage.params+len(n.args) > maxParams }):
+		return "its reader would have more parameters than the device takes"
 	case n.ownWork() == 0 && (len(n.args) == 0 || n.args[0].cost.work == 0 || !n.Op.IsElementwise()):
 		return ""
 	case n.size == 1 && cost <= maxHoistedCost:
@@ -209,7 +211,7 @@ func (n *node) whyStored() string {
 }
 
 // chooseStages decides, from the results back, which nodes are stored, and returns those in dependency order.
-func chooseStages(list []*node) []*node {
+func chooseStages(list []*node, maxParams int) []*node {
 	for _, n := range list {
 		if n.size > 0 {
 			n.estimate()
@@ -223,12 +225,18 @@ func chooseStages(list []*node) []*node {
 			continue
 		}
 		sites := n.sites
-		if n.why = n.whyStored(); n.why != "" {
+		if n.why = n.whyStored(maxParams); n.why != "" {
 			n.stored, stages = true, append(stages, n)
 			for _, s := range n.sites {
 				s.stage.needs = append(s.stage.needs, need{n, s.access})
 			}
 			sites = []site{{n, access{rows: n.size, reads: 1}}}
+		} else if n.Op != graph.Input && n.Op != graph.Scalar {
+			for i, s := range sites {
+				if !readsIn(sites[:i], s.stage) {
+					s.stage.params--
+				}
+			}
 		}
 		for i, arg := range n.args {
 			if slices.Contains(n.args[:i], arg) && n.Op.IsElementwise() {
@@ -246,6 +254,9 @@ func chooseStages(list []*node) []*node {
 					}
 					s.path = paths[key]
 				}
+				if !readsIn(arg.sites, s.stage) {
+					s.stage.params++
+				}
 				if !slices.ContainsFunc(arg.sites, func(o site) bool { return o.stage == s.stage && o.path == s.path }) {
 					arg.sites = append(arg.sites, s)
 				}
@@ -254,4 +265,8 @@ func chooseStages(list []*node) []*node {
 	}
 	slices.Reverse(stages)
 	return stages
+}
+
+func readsIn(sites []site, stage *node) bool {
+	return slices.ContainsFunc(sites, func(s site) bool { return s.stage == stage })
 }

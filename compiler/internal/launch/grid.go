@@ -6,33 +6,24 @@ import (
 
 	"github.com/gradbook/gradbook/compiler/internal/expr"
 	"github.com/gradbook/gradbook/compiler/internal/loop"
+	"github.com/gradbook/gradbook/internal/graph"
 	"github.com/gradbook/gradbook/internal/target"
 )
 
-// sharedAlignment suits the widest vector that a GPU loads.
-const sharedAlignment = 16
-
-// Spread makes a function's body that of one item. A group's work is a row of phases: each is a nest of local loops,
-// or what stands between two of those. A barrier parts them, and what passes between them is shared memory.
-// Where a phase lacks one of the local loops, only the first item along it works.
+// Spread makes a function's body that of one item. A group's work is a row of phases, perhaps in serial loops: each
+// is a nest of local loops, or what stands between two of those. What passes from the items of one phase to other
+// items is shared memory, behind a barrier. Where a phase lacks a local loop, only the first item along it works.
 func Spread(f *loop.Func, limits target.Limits) error {
 	b := f.Builder
-	var globals, locals, runs []*expr.Node
+	var globals, runs []*expr.Node
 	body := f.Body
 	for len(body) == 1 && spreadOf(body[0]) == loop.OverGroups {
 		l := body[0].(*loop.For)
 		globals, runs, body = append(globals, l.Var), append(runs, l.While...), l.Body
 	}
-	phases := phasesOf(body)
-	for _, p := range phases {
-		for _, v := range p.vars {
-			if i := named(locals, v); i < 0 {
-				locals = append(locals, v)
-			} else if locals[i].Extent() != v.Extent() {
-				return fmt.Errorf("local loops named %v have %d and %d turns", v, locals[i].Extent(), v.Extent())
-			}
-		}
-	}
+	steps := stepsOf(body)
+	phases := phasesIn(steps)
+	locals := localsOf(phases)
 	groups, groupAt, err := place(b, globals, limits.Groups, expr.GroupSlot)
 	if err != nil {
 		return fmt.Errorf("its work groups: %w", err)
@@ -41,29 +32,32 @@ func Spread(f *loop.Func, limits target.Limits) error {
 	if err != nil {
 		return fmt.Errorf("the items of its work groups: %w", err)
 	}
-	f.Grid = &loop.Grid{Groups: groups, Items: items, SharedBytes: share(f, phases)}
+	f.Grid = &loop.Grid{Groups: groups, Items: items, SharedBytes: divideMemory(f, phases)}
+	if count := graph.Size(items); count > limits.GroupItems {
+		return fmt.Errorf("a work group would have %d items, and the most is %d", count, limits.GroupItems)
+	}
+	if f.Grid.SharedBytes > limits.SharedBytes {
+		return fmt.Errorf("a work group would share %d bytes, and the most is %d", f.Grid.SharedBytes, limits.SharedBytes)
+	}
 
 	bind := b.Substitution()
 	for i, v := range globals {
 		bind.Bind(v, groupAt[i])
 	}
-	body = nil
-	for i, p := range phases {
+	for _, p := range phases {
 		for j, v := range locals {
+			turns := 1
 			if own := named(p.vars, v); own >= 0 {
 				bind.Bind(p.vars[own], itemAt[j])
-			} else {
-				p.runs = append(p.runs, b.Below(itemAt[j], 1))
+				turns = p.vars[own].Extent()
 			}
+			p.runs = append(p.runs, b.Below(itemAt[j], turns))
 		}
-		if i > 0 {
-			body = append(body, &loop.Barrier{})
-		}
-		body = append(body, loop.NewIf(b.All(p.runs...), p.body, nil)...)
 	}
-	f.Body = loop.Rewrite(loop.NewIf(b.All(runs...), body, nil), bind.Rewrite)
+	placeBarriers(steps, traffic{})
+	f.Body = loop.Rewrite(loop.NewIf(b.All(runs...), assemble(b, steps), nil), bind.Rewrite)
 	loop.Visit(f.Body, func(s loop.Stmt) {
-		if spreadOf(s) != loop.Serial {
+		if spread := spreadOf(s); spread == loop.OverGroups || spread == loop.OverItems {
 			err = fmt.Errorf("loop %v is global or local, but stands beside or inside other work", s.(*loop.For).Var)
 		}
 	})
@@ -81,27 +75,18 @@ func named(vars []*expr.Node, like *expr.Node) int {
 	return slices.IndexFunc(vars, func(v *expr.Node) bool { return v.Name == like.Name })
 }
 
-// A phase is the variables, conditions and body of a nest of local loops, of which there may be none.
-type phase struct {
-	vars, runs []*expr.Node
-	body       []loop.Stmt
-}
-
-func phasesOf(body []loop.Stmt) []phase {
-	var phases []phase
-	for _, s := range body {
-		p := phase{body: []loop.Stmt{s}}
-		for len(p.body) == 1 && spreadOf(p.body[0]) == loop.OverItems {
-			l := p.body[0].(*loop.For)
-			p = phase{append(p.vars, l.Var), append(p.runs, l.While...), l.Body}
-		}
-		if last := len(phases) - 1; p.vars == nil && last >= 0 && phases[last].vars == nil {
-			phases[last].body = append(phases[last].body, s)
-		} else {
-			phases = append(phases, p)
+// localsOf has the longest local loop of each name.
+func localsOf(phases []*step) (locals []*expr.Node) {
+	for _, p := range slices.SortedStableFunc(slices.Values(phases), func(a, b *step) int { return len(b.vars) - len(a.vars) }) {
+		for _, v := range p.vars {
+			if i := named(locals, v); i < 0 {
+				locals = append(locals, v)
+			} else if v.Extent() > locals[i].Extent() {
+				locals[i] = v
+			}
 		}
 	}
-	return phases
+	return locals
 }
 
 // place fits loops to the dimensions whose places are in the Params from a slot down, and gives each loop's turn.
@@ -116,26 +101,12 @@ func place(b *expr.Builder, vars []*expr.Node, limits [3]int, slot int) (extents
 	if len(extents) == 0 {
 		extents = []int{1}
 	}
-	var places []*expr.Node
-	for dimension, extent := range extents {
-		places = append(places, b.IndexParam(slot-dimension, extent-1))
-	}
-	return extents, b.Unravel(b.Ravel(reversed(places), reversed(extents)), shape), nil
+	return extents, b.Unravel(b.Ravel(reversed(places(b, extents, slot)), reversed(extents)), shape), nil
 }
 
-// share moves the scratch buffers that several phases touch to shared memory, and returns its bytes.
-func share(f *loop.Func, phases []phase) (bytes int) {
-	users := map[*expr.Buffer]int{}
-	for _, p := range phases {
-		for _, buffer := range (&loop.Func{Body: p.body}).Buffers() {
-			users[buffer]++
-		}
+func places(b *expr.Builder, extents []int, slot int) (params []*expr.Node) {
+	for dimension, extent := range extents {
+		params = append(params, b.IndexParam(slot-dimension, extent-1))
 	}
-	for _, buffer := range f.Buffers() {
-		if users[buffer] > 1 && buffer.Space == expr.Scratch {
-			buffer.Space, buffer.Slot = expr.Shared, bytes
-			bytes += (buffer.Size*buffer.DType.Size() + sharedAlignment - 1) / sharedAlignment * sharedAlignment
-		}
-	}
-	return bytes
+	return params
 }

@@ -217,4 +217,5 @@ const (
 	ItemID                            // the item's place in its group, likewise
 	SharedBase                        // the address of the group's shared memory
 	Barrier                           // waits for the group's items, and for their writes to shared memory
+	MMA                               // the warp's matrix product, on fragments in scratch memory
 )

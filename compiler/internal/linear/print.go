@@ -17,7 +17,7 @@ var opNames = [...]string{
 	ShiftLeft: "shl", ShiftRight: "shr", ShiftRightUnsigned: "shr_unsigned",
 	Quo: "quo", QuoUnsigned: "quo_unsigned", MulHighUnsigned: "mul_high_unsigned",
 	Eq: "eq", Ne: "ne", Lt: "lt", Le: "le", Select: "select",
-	GroupID: "group_id", ItemID: "item_id", SharedBase: "shared_base", Barrier: "barrier",
+	GroupID: "group_id", ItemID: "item_id", SharedBase: "shared_base", Barrier: "barrier", MMA: "mma",
 }
 
 func (op Op) String() string { return opNames[op] }

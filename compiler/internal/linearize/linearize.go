@@ -160,6 +160,9 @@ func (l *linearizer) body(body []loop.Stmt) {
 		case *loop.Prefetch:
 			pointer, offset := l.address(s.Buffer, s.Index)
 			l.add(linear.Instr{Op: linear.Prefetch, A: pointer.reg, Imm: offset})
+		case *loop.MMA:
+			l.add(linear.Instr{Op: linear.MMA})
+			l.noteWrites(l.bits[s.C])
 		case *loop.Barrier:
 			l.add(linear.Instr{Op: linear.Barrier})
 			l.noteWrites(l.blocks[0].writes) // other items have written

@@ -54,6 +54,7 @@ type machine struct {
 	turns     int
 
 	item    *item // the one that is running
+	items   []*item
 	group   int
 	shared  map[*expr.Buffer][]byte
 	touched map[element]touch // since the last barrier
@@ -64,7 +65,7 @@ type item struct {
 	number int
 	vars   map[*expr.Node]int64
 	memory map[*expr.Buffer][]byte
-	wait   func(*Barrier) bool
+	wait   func(Stmt) bool
 }
 
 func newItem(number int) *item {
@@ -86,10 +87,11 @@ type touch struct {
 func (m *machine) runGroup() {
 	m.shared = map[*expr.Buffer][]byte{}
 	items := make([]*item, graph.Size(m.f.Grid.Items))
-	resume := make([]func() (*Barrier, bool), len(items))
+	resume := make([]func() (Stmt, bool), len(items))
+	m.items = items
 	for i := range items {
 		items[i] = newItem(i)
-		next, stop := iter.Pull(func(yield func(*Barrier) bool) {
+		next, stop := iter.Pull(func(yield func(Stmt) bool) {
 			items[i].wait = yield
 			m.run(m.f.Body)
 		})
@@ -131,6 +133,11 @@ func (m *machine) run(body []Stmt) bool {
 			m.store(s)
 		case *Barrier:
 			goesOn = m.item.wait(s)
+		case *MMA:
+			if goesOn = m.item.wait(s); goesOn {
+				m.multiply(s)
+				goesOn = m.item.wait(s)
+			}
 		}
 	}
 	return goesOn
@@ -173,12 +180,16 @@ func (m *machine) store(s *Store) {
 	for i, w := range s.Writes {
 		for lane := range w.Index.Lanes {
 			if guard[lane] != 0 {
-				var word [8]byte
-				binary.LittleEndian.PutUint64(word[:], uint64(results[i][1][lane]))
-				copy(m.access(w.Buffer, results[i][0][lane], true), word[:])
+				m.write(w.Buffer, results[i][0][lane], uint64(results[i][1][lane]))
 			}
 		}
 	}
+}
+
+func (m *machine) write(buffer *expr.Buffer, index int64, bits uint64) {
+	var word [8]byte
+	binary.LittleEndian.PutUint64(word[:], bits)
+	copy(m.access(buffer, index, true), word[:])
 }
 
 func (m *machine) load(buffer *expr.Buffer, index int64) uint64 {

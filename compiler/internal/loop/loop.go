@@ -24,11 +24,12 @@ type Grid struct {
 // Spread says who runs the turns of a loop.
 type Spread uint8
 
-// Only Serial loops are left once a function has its Grid.
+// Only Serial loops are left once a function has its Grid and its MMAs.
 const (
 	Serial Spread = iota
 	OverGroups
 	OverItems
+	InTensorCore
 )
 
 // Buffers lists what the function writes or reads.
@@ -57,7 +58,7 @@ const (
 	EndSlot   = -2
 )
 
-// Stmt is a *For, an *If, a *Store, a *Prefetch or a *Barrier. A statement is never changed; passes make new ones.
+// Stmt is a *For, an *If, a *Store, a *Prefetch, a *Barrier or an *MMA. A statement is never changed; passes make new ones.
 type Stmt interface{ stmt() }
 
 // For runs its body for each value of Var, in rising order.
@@ -135,7 +136,7 @@ func Exprs(s Stmt) []*expr.Node {
 			list = append(list, w.Index, w.Value)
 		}
 		return list
-	case *Barrier:
+	case *Barrier, *MMA:
 		return nil
 	}
 	return []*expr.Node{s.(*Prefetch).Index}
@@ -186,7 +187,7 @@ func Rewrite(body []Stmt, f func(*expr.Node) *expr.Node) []Stmt {
 			rewritten = append(rewritten, store)
 		case *Prefetch:
 			rewritten = append(rewritten, &Prefetch{s.Buffer, f(s.Index)})
-		case *Barrier:
+		case *Barrier, *MMA:
 			rewritten = append(rewritten, s)
 		}
 	}
@@ -220,4 +221,15 @@ func NewIf(cond *expr.Node, then, otherwise []Stmt) []Stmt {
 		return otherwise
 	}
 	return []Stmt{&If{cond, then, otherwise}}
+}
+
+// Synchronizes reports whether all items must run some statements together.
+func Synchronizes(body []Stmt) (found bool) {
+	Visit(body, func(s Stmt) {
+		switch s.(type) {
+		case *Barrier, *MMA:
+			found = true
+		}
+	})
+	return found
 }

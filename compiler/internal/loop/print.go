@@ -46,6 +46,8 @@ func printBody(out *strings.Builder, body []Stmt, indent string) {
 			}
 		case *Prefetch:
 			line("prefetch %s[%v]", s.Buffer.Name, s.Index)
+		case *MMA:
+			line("%s += %s × %s, in the warp's tensor core", s.C.Name, s.A.Name, s.B.Name)
 		case *Barrier:
 			line("barrier")
 		}
@@ -53,7 +55,7 @@ func printBody(out *strings.Builder, body []Stmt, indent string) {
 }
 
 func (l *For) header() string {
-	text := fmt.Sprintf("%sfor %v < %d", [...]string{OverGroups: "global ", OverItems: "local "}[l.Spread], l.Var, l.Var.Extent())
+	text := fmt.Sprintf("%sfor %v < %d", [...]string{OverGroups: "global ", OverItems: "local ", InTensorCore: "tensor core "}[l.Spread], l.Var, l.Var.Extent())
 	if l.Unrolled {
 		text = "unrolled " + text
 	}

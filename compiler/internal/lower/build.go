@@ -21,7 +21,7 @@ func (n *Nest) Build(newTemporary func(bytes int) (slot int)) ([]*loop.Func, err
 	boxes := n.layOut(newTemporary)
 	var funcs []*loop.Func
 	for _, s := range n.stages {
-		if s.IsRoot() {
+		if s.IsRoot() && (len(s.Values) > 0 || n.hasGuests(s)) {
 			f := &loop.Func{Name: identifier(s.Name), Builder: n.b, Tasks: 1}
 			f.Body = (&builder{Nest: n, boxes: boxes, f: f}).stage(s, nil)
 			funcs = append(funcs, f)
@@ -54,6 +54,10 @@ func (n *Nest) checkLoops(s *Stage) error {
 
 func (n *Nest) guests(l *Loop) []*Stage {
 	return slices.DeleteFunc(n.Stages(), func(s *Stage) bool { return s.at != l })
+}
+
+func (n *Nest) hasGuests(s *Stage) bool {
+	return slices.ContainsFunc(n.stages, func(guest *Stage) bool { return guest.host == s })
 }
 
 type builder struct {
@@ -131,7 +135,7 @@ func (b *builder) header(s *Stage, l *Loop, main bool) *loop.For {
 		return nil
 	}
 	header := &loop.For{Var: l.Var, From: b.firstFresh(s, l), Unrolled: l.kind == unrolled, Spread: l.spread()}
-	if l.kind == unrolled {
+	if l.kind == unrolled || l.kind == tensorCore || l.kind == local && s.hasLoop(tensorCore) { // a warp works as one
 		return header
 	}
 	if l.kind == parallel {

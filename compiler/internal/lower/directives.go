@@ -22,6 +22,7 @@ var nameCounts = map[schedule.Kind]int{
 	schedule.Split: 3, schedule.Fuse: 3, schedule.Parallel: 1, schedule.Vectorize: 1, schedule.Unroll: 1,
 	schedule.ComputeAt: 2, schedule.ComputeWith: 2, schedule.Follow: 0, schedule.Pack: 1, schedule.Prefetch: 2,
 	schedule.ComputeInline: 0, schedule.StoreAt: 2, schedule.StoreRoot: 0,
+	schedule.Global: 1, schedule.Local: 1, schedule.TensorCore: 1, schedule.FactorScan: 2,
 }
 
 func (n *Nest) apply(d schedule.Directive) error {
@@ -47,6 +48,10 @@ func (n *Nest) apply(d schedule.Directive) error {
 		return n.mark(s, d.Names, unrolled)
 	case schedule.Global, schedule.Local:
 		return n.spread(s, d)
+	case schedule.TensorCore:
+		return n.mark(s, d.Names, tensorCore)
+	case schedule.FactorScan:
+		return n.factorScan(s, d.Names[0], d.Names[1], d.N)
 	case schedule.ComputeAt, schedule.ComputeWith:
 		return n.place(s, d.Names[0], d.Names[1], d.Kind == schedule.ComputeWith)
 	case schedule.ComputeInline:
@@ -188,7 +193,7 @@ func (n *Nest) mark(s *Stage, names []string, kind loopKind) error {
 	}
 	switch l := loops[0]; {
 	case l.kind != serial:
-		return errors.New("the loop is already parallel, vectorized or unrolled")
+		return errors.New("the loop is already parallel, vectorized, unrolled or part of a GPU tile")
 	case n.isPipeline():
 		if err := s.checkMark(l, kind); err != nil {
 			return err

@@ -94,6 +94,7 @@ const (
 	unrolled
 	global
 	local
+	tensorCore
 )
 
 // Name is what directives call the loop.
@@ -112,21 +113,25 @@ func (s *Stage) Points() int { return s.points }
 func NewNest(k *stage.Kernel) *Nest {
 	n := &Nest{Kernel: k, b: k.Builder}
 	for _, def := range k.Stages {
-		s := &Stage{Name: def.Name, Values: slices.Clone(def.Values), Combiner: def.Combiner, Running: def.Running}
-		if def.Needed != nil {
-			s.needed = expr.Conjuncts(def.Needed)
-		}
-		if u := def.Update; u != nil {
-			s.update, s.exact = &stage.Update{At: slices.Clone(u.At), Pure: u.Pure, Commutes: u.Commutes}, true
-		}
-		s.position, s.points = n.b.Index(0), 1
-		for _, v := range slices.Concat(def.Axes, def.Over) {
-			s.position, s.points = n.b.MulAdd(s.position, v.Extent(), v), s.points*v.Extent()
-		}
-		n.giveLoops(s, def.Axes, def.Over)
-		n.stages = append(n.stages, s)
+		n.stages = append(n.stages, n.newStage(def))
 	}
 	return n
+}
+
+func (n *Nest) newStage(def *stage.Stage) *Stage {
+	s := &Stage{Name: def.Name, Values: slices.Clone(def.Values), Combiner: def.Combiner, Running: def.Running}
+	if def.Needed != nil {
+		s.needed = expr.Conjuncts(def.Needed)
+	}
+	if u := def.Update; u != nil {
+		s.update, s.exact = &stage.Update{At: slices.Clone(u.At), Pure: u.Pure, Commutes: u.Commutes}, true
+	}
+	s.position, s.points = n.b.Index(0), 1
+	for _, v := range slices.Concat(def.Axes, def.Over) {
+		s.position, s.points = n.b.MulAdd(s.position, v.Extent(), v), s.points*v.Extent()
+	}
+	n.giveLoops(s, def.Axes, def.Over)
+	return s
 }
 
 // giveLoops makes a new loop for each variable of a stage.

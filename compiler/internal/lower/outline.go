@@ -15,6 +15,10 @@ func (n *Nest) Outline() string {
 	return o.text.String()
 }
 
+var loopWords = [...]string{
+	serial: "for", parallel: "parallel", vectorized: "vectorized", unrolled: "unrolled", global: "work groups", local: "items",
+}
+
 type outliner struct {
 	*Nest
 	boxes map[*expr.Buffer]*storage
@@ -52,7 +56,7 @@ func (o *outliner) stage(s *Stage, depth int) {
 	s.sinkVector()
 	for _, l := range s.Loops {
 		depth++
-		o.line(depth, "%s %s < %d:", [...]string{serial: "for", parallel: "parallel", vectorized: "vectorized", unrolled: "unrolled"}[l.kind], l.Name(), l.Extent())
+		o.line(depth, "%s %s < %d:", loopWords[l.kind], l.Name(), l.Extent())
 		o.level(l, depth+1)
 	}
 	o.line(depth+1, "%s = …", s.Name)

@@ -129,6 +129,12 @@ func PromoteRegisters(f *loop.Func, _ target.Target) {
 func fixedPlaces(f *loop.Func) map[*expr.Buffer]map[int64]*expr.Buffer {
 	registers := map[*expr.Buffer]map[int64]*expr.Buffer{}
 	widths := map[*expr.Buffer]int{} // -1 once a buffer must stay in memory
+	inMemory := func(buffers ...*expr.Buffer) {
+		for _, buffer := range buffers {
+			widths[buffer] = -1
+			delete(registers, buffer)
+		}
+	}
 	touch := func(buffer *expr.Buffer, index, mask *expr.Node, reads bool) {
 		if buffer.Space != expr.Scratch || widths[buffer] < 0 {
 			return
@@ -140,8 +146,7 @@ func fixedPlaces(f *loop.Func) map[*expr.Buffer]map[int64]*expr.Buffer {
 		known := registers[buffer][place.Value] != nil
 		if place.Op != expr.Const || !mask.IsTrue() || index.Lanes != widths[buffer] || place.Value%int64(index.Lanes) != 0 ||
 			index.Lanes > 1 && vector.Op != expr.Lane || !known && (reads || len(registers[buffer]) == maxPromoted) {
-			widths[buffer] = -1
-			delete(registers, buffer)
+			inMemory(buffer)
 		} else if !known {
 			name := fmt.Sprintf("%s.%d", buffer.Name, place.Value)
 			registers[buffer][place.Value] = &expr.Buffer{Name: name, DType: buffer.DType, Size: index.Lanes, Space: expr.Register}
@@ -152,6 +157,8 @@ func fixedPlaces(f *loop.Func) map[*expr.Buffer]map[int64]*expr.Buffer {
 			for _, w := range store.Writes {
 				touch(w.Buffer, w.Index, store.Guard, false)
 			}
+		} else if mma, ok := s.(*loop.MMA); ok {
+			inMemory(mma.A, mma.B, mma.C)
 		}
 	})
 	loop.Walk(f.Body, func(n *expr.Node) {
@@ -159,8 +166,7 @@ func fixedPlaces(f *loop.Func) map[*expr.Buffer]map[int64]*expr.Buffer {
 		case expr.Load:
 			touch(n.Buffer, n.Args[0], n.Args[1], true)
 		case expr.LoadQuads:
-			delete(registers, n.Buffer)
-			widths[n.Buffer] = -1
+			inMemory(n.Buffer)
 		}
 	})
 	return registers

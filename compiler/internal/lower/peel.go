@@ -149,7 +149,7 @@ func (p *peeler) specialize(l *loop.For, conditions, scope []*expr.Node, copies 
 		loop.Walk([]loop.Stmt{s}, func(n *expr.Node) { changed = changed || n.Op == expr.NonNeg && assume.Rewrite(n) != n })
 		return changed
 	}
-	if whole.Op == expr.Const {
+	if whole.Op == expr.Const || loop.Synchronizes(result.Body) { // drivers compile a barrier in a branch badly
 		return []loop.Stmt{&result}
 	}
 	from, to := slices.IndexFunc(result.Body, changes), len(result.Body)

@@ -110,7 +110,7 @@ func (s *Stage) checkMark(l *Loop, kind loopKind) error {
 		return fmt.Errorf("%s belongs to a reduction domain, whose turns run in order, and %s has no other loop", l.Name(), s.Name)
 	case l.Reduction:
 		return fmt.Errorf("%s belongs to a reduction domain, whose turns run in order; choose among %s", l.Name(), joinNames(pure, (*Loop).Name))
-	case same >= 0:
+	case same >= 0 && kind != global && kind != local:
 		return fmt.Errorf("%s already has that on %s; Fuse the two loops into one", s.Name, s.Loops[same].Name())
 	case kind == parallel && !s.IsRoot():
 		return fmt.Errorf("%s is computed inside %s, by one thread; use ComputeRoot, or make a loop of %s parallel", s.Name, s.host.Name, s.root().Name)

@@ -2,6 +2,7 @@ package lower
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/gradbook/gradbook/compiler/internal/loop"
@@ -10,27 +11,54 @@ import (
 
 // spread is Global and Local.
 func (n *Nest) spread(s *Stage, d schedule.Directive) error {
-	if len(d.Names) != 1 {
-		return errors.New("it takes one loop")
-	}
 	loops, err := s.loops(d.Names)
 	if err != nil {
 		return err
 	}
-	outside := s.through(loops[0])
+	through := s.through(loops[0])
+	outside := slices.DeleteFunc(through[:len(through)-1], func(l *Loop) bool { return l.kind == global })
 	switch {
-	case slices.ContainsFunc(outside, func(l *Loop) bool { return l.Reduction }):
-		return errors.New("a GPU's items cannot share a reduction; Factor it first")
-	case slices.ContainsFunc(outside[:len(outside)-1], func(l *Loop) bool {
-		return l.Extent() > 1 && l.kind != global && (l.kind != local || d.Kind == schedule.Global)
-	}):
-		return errors.New("the loops outside it must be marked first: Global ones, and then Local ones")
+	case loops[0].Reduction:
+		return fmt.Errorf("%s belongs to a reduction, which a GPU's items cannot share", loops[0].Name())
 	case d.Kind == schedule.Local:
 		return n.mark(s, d.Names, local)
 	case !s.IsRoot():
-		return errors.New("only a root stage has work groups")
+		return fmt.Errorf("%s is computed inside %s, and so in its work groups", s.Name, s.host.Name)
+	case slices.ContainsFunc(outside, func(l *Loop) bool { return l.Reduction || l.kind != serial }):
+		return errors.New("only serial loops over results can stand outside the loops over work groups")
 	}
-	return n.mark(s, d.Names, global)
+	if err := n.mark(s, d.Names, global); err != nil {
+		return err
+	}
+	for _, l := range outside {
+		l.kind = global
+	}
+	return nil
+}
+
+func (s *Stage) hasLoop(kind loopKind) bool {
+	return slices.ContainsFunc(s.Loops, func(l *Loop) bool { return l.kind == kind })
+}
+
+// Grid lists the stage's loops over work groups, and those over items.
+func (s *Stage) Grid() (groups, items []*Loop) {
+	of := func(kind loopKind) []*Loop {
+		return slices.DeleteFunc(slices.Clone(s.Loops), func(l *Loop) bool { return l.kind != kind })
+	}
+	return of(global), of(local)
+}
+
+// GroupsToThreads has a CPU run GPU tiles: its threads share the longest loop over work groups.
+func (n *Nest) GroupsToThreads() {
+	for _, s := range n.stages {
+		groups, items := s.Grid()
+		for _, l := range append(items, groups...) {
+			l.kind = serial
+		}
+		if len(groups) > 0 && !s.hasLoop(parallel) {
+			slices.MaxFunc(groups, func(a, b *Loop) int { return a.Extent() - b.Extent() }).kind = parallel
+		}
+	}
 }
 
 func (l *Loop) spread() loop.Spread {
@@ -39,6 +67,8 @@ func (l *Loop) spread() loop.Spread {
 		return loop.OverGroups
 	case local:
 		return loop.OverItems
+	case tensorCore:
+		return loop.InTensorCore
 	}
 	return loop.Serial
 }

@@ -18,8 +18,8 @@ type storage struct {
 	folded bool
 }
 
-// layOut sizes the buffers of the stages that others call. A root stage gets a temporary from newTemporary.
-func (n *Nest) layOut(newTemporary func(bytes int) (slot int)) map[*expr.Buffer]*storage {
+// boxes has the storage of the stages that others call.
+func (n *Nest) boxes() map[*expr.Buffer]*storage {
 	boxes := map[*expr.Buffer]*storage{}
 	for _, s := range n.stages {
 		if s.isOutput() || s.update != nil {
@@ -43,6 +43,23 @@ func (n *Nest) layOut(newTemporary func(bytes int) (slot int)) map[*expr.Buffer]
 			boxes[s.Values[0].Buffer].include(n.b, s.update.At)
 		}
 	}
+	return boxes
+}
+
+// SharedBytes bounds the memory of the stages that are computed in the work groups of a root, and not in their items.
+func (n *Nest) SharedBytes() (bytes int) {
+	const alignment = 16
+	for buffer, box := range n.boxes() {
+		if s := box.stage; s.at != nil && s.at.kind == global {
+			bytes += box.size()*buffer.DType.Size() + alignment
+		}
+	}
+	return bytes
+}
+
+// layOut sizes the buffers of the stages that others call. A root stage gets a temporary from newTemporary.
+func (n *Nest) layOut(newTemporary func(bytes int) (slot int)) map[*expr.Buffer]*storage {
+	boxes := n.boxes()
 	for _, s := range n.stages {
 		if s.update != nil {
 			continue

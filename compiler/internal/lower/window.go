@@ -28,7 +28,7 @@ func (n *Nest) storeAt(s *Stage, names []string) error {
 	if s.host == nil {
 		return errors.New("storage lies at or around the loop that computes it, so ComputeAt must name one")
 	}
-	if s.window != nil || slices.ContainsFunc(n.stages, func(guest *Stage) bool { return guest.host == s }) {
+	if s.window != nil || n.hasGuests(s) {
 		return fmt.Errorf("%s is already stored, or has stages inside it", s.Name)
 	}
 	w, between := new(window), s.around()

@@ -22,6 +22,12 @@ func (s *Steering) Add(o Opt) error {
 	if err != nil {
 		return fmt.Errorf("%v: %w", o, err)
 	}
+	if o.Op == TC {
+		if err := s.takeCore(u); err != nil {
+			return fmt.Errorf("%v on the stage %s: %w", o, u.out.Name, err)
+		}
+		return nil
+	}
 	if err := s.add(u, o); err != nil {
 		return fmt.Errorf("%v on axis %d of the stage %s: %w", o, o.Axis, u.out.Name, err)
 	}
@@ -63,7 +69,7 @@ func (u *unit) axis(op Op, number int) (*axis, error) {
 
 func (s *Steering) add(u *unit, o Opt) error {
 	if o.Op < Upcast || o.Op > Thread {
-		return errors.New("an Opt is made by Upcast, Unroll, Local, Group, GroupTop, PadTo, Swap or Thread")
+		return errors.New("an Opt is made by Upcast, Unroll, Local, Group, GroupTop, PadTo, Swap, Thread or TC")
 	}
 	a, err := u.axis(o.Op, o.Axis)
 	switch {
@@ -75,6 +81,8 @@ func (s *Steering) add(u *unit, o Opt) error {
 		return a.pad(o.Amount)
 	case o.Op == Thread && s.OnGPU() || o.Op.needsGPU() && s.uses(Thread):
 		return errors.New("a kernel has either a CPU's Thread or a GPU's Local, Group and GroupTop")
+	case o.Op.needsGPU() && o.Op.takesTerms() && u.core != nil:
+		return errors.New("the items of a tensor core already share its terms")
 	case o.Op.needsGPU() && o.Op.takesTerms() && u.sum == nil:
 		return errors.New("its terms run in order, so items cannot share them; they take Unroll and PadTo")
 	}
@@ -89,7 +97,7 @@ func (s *Steering) add(u *unit, o Opt) error {
 	switch {
 	case o.Op != Upcast && o.Op != Unroll:
 		a.cuts = append(a.cuts, cut{o.Op, amount})
-	case a.taken(o.Op) > 1:
+	case len(a.cuts) > 0 && a.cuts[0].op == o.Op:
 		a.cuts[0].amount *= amount
 	default:
 		a.cuts = slices.Insert(a.cuts, 0, cut{o.Op, amount})
@@ -124,7 +132,7 @@ func (u *unit) refuse(op Op, a *axis, amount int) string {
 		}
 		return u.taken(ops...)
 	}
-	switch limits := target.CommonLimits; {
+	switch limits := u.limits; {
 	case a.left == 1:
 		return "earlier Opts have taken the whole axis"
 	case amount < 2:
@@ -163,11 +171,14 @@ func (u *unit) choices(op Op, a *axis) string {
 	return fmt.Sprintf("no amount is legal here, and its %s have %v left", kind, extents(axes))
 }
 
-// Moves lists the steps that are worth a search's time on a CPU, the likeliest first. Each is one Opt, or a PadTo
+// Moves lists the steps that are worth a search's time, the likeliest first. Each is one Opt, or a PadTo
 // and the Opt that needs it.
 func (s *Steering) Moves() (moves [][]Opt) {
-	lanes := s.target.VectorBytes() / 4
-	for _, op := range []Op{Upcast, Thread, Unroll, Swap} {
+	lanes, ops := s.target.VectorBytes()/4, []Op{Upcast, Thread, Unroll, Swap}
+	if s.target.OnGPU() {
+		lanes, ops = 2*target.GPULanes, []Op{Local, Upcast, Group, Unroll, Swap}
+	}
+	for _, op := range ops {
 		for i, u := range slices.Backward(s.units) {
 			name := u.out.Name
 			if i == len(s.units)-1 {

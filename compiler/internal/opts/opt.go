@@ -17,13 +17,14 @@ const (
 	PadTo
 	Swap
 	Thread
+	TC
 )
 
 func (op Op) String() string {
-	if op < Upcast || op > Thread {
+	if op < Upcast || op > TC {
 		return "Opt"
 	}
-	return [...]string{"Upcast", "Unroll", "Local", "Group", "GroupTop", "PadTo", "Swap", "Thread"}[op-Upcast]
+	return [...]string{"Upcast", "Unroll", "Local", "Group", "GroupTop", "PadTo", "Swap", "Thread", "TC"}[op-Upcast]
 }
 
 func (op Op) takesTerms() bool { return op == Unroll || op == Group || op == GroupTop }
@@ -39,6 +40,9 @@ type Opt struct {
 
 func (o Opt) String() string {
 	text := fmt.Sprintf("%v(%d, %d)", o.Op, o.Axis, o.Amount)
+	if o.Op == TC {
+		text = "TC()"
+	}
 	if o.Stage != "" {
 		text += fmt.Sprintf(".On(%q)", o.Stage)
 	}

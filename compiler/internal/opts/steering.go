@@ -27,6 +27,9 @@ type unit struct {
 	// sum is nil if there is no reduction, or if out keeps its terms in order, as a scan and a scatter do.
 	sum         *lower.Stage
 	axes, terms []*axis
+	// core has the rows, the columns and the depth of a tensor core, or is nil.
+	core   []*axis
+	limits target.Limits
 }
 
 // An axis is a loop, and what has been cut from it.
@@ -35,6 +38,8 @@ type axis struct {
 	left int
 	// cuts has at most one Upcast or Unroll, which comes first: as the lowest digit, it is neighbours.
 	cuts []cut
+	// core has the digits below those, which a tensor core takes.
+	core []cut
 }
 
 type cut struct {
@@ -70,7 +75,7 @@ func New(k *stage.Kernel, t target.Target) *Steering {
 }
 
 func (s *Steering) addUnit(out, sum *lower.Stage) {
-	u := &unit{out: out, sum: sum}
+	u := &unit{out: out, sum: sum, limits: s.target.Limits()}
 	if sum != nil {
 		s.refine(sum, true, sum.Exprs)
 	}
@@ -180,7 +185,7 @@ func (u *unit) taken(ops ...Op) int {
 
 func (a *axis) taken(ops ...Op) int {
 	product := 1
-	for _, c := range a.cuts {
+	for _, c := range slices.Concat(a.core, a.cuts) {
 		if slices.Contains(ops, c.op) {
 			product *= c.amount
 		}
@@ -192,5 +197,5 @@ func (s *Steering) uses(ops ...Op) bool {
 	return slices.ContainsFunc(s.units, func(u *unit) bool { return u.taken(ops...) > 1 })
 }
 
-// OnGPU reports whether the Opts ask for work groups.
-func (s *Steering) OnGPU() bool { return s.uses(Local, Group, GroupTop) }
+// OnGPU reports whether the target or the Opts ask for work groups.
+func (s *Steering) OnGPU() bool { return s.target.OnGPU() || s.uses(Local, Group, GroupTop) }

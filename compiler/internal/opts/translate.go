@@ -13,9 +13,6 @@ import (
 	"github.com/gradbook/gradbook/internal/target"
 )
 
-// gpuLanes is the widest vector that every GPU loads at once.
-const gpuLanes = 4
-
 // Finish applies the directives that the Opts stand for.
 func (s *Steering) Finish() (*lower.Nest, error) {
 	for _, u := range slices.Backward(s.units) {
@@ -42,6 +39,7 @@ func (t *translation) translate() error {
 	if t.sum == nil {
 		t.cutAxes(out, t.terms)
 	}
+	t.parts[Local], t.parts[Upcast] = append(t.parts[Local], t.coreLoops(Local)...), append(t.parts[Upcast], t.coreLoops(Upcast)...)
 	t.chooseVector(out, Upcast, t.exprs(t.unit), func(v *expr.Node) bool { return t.isConsecutive(out.Destination(), v) })
 	idle := namesOf(out, func(l *lower.Loop) bool {
 		return l.Extent() == 1 && !l.Reduction && !slices.Contains(loopsOf(t.axes), l.Name())
@@ -73,6 +71,13 @@ func (t *translation) reduce(perGroup, perItem string) error {
 	sum := t.sum
 	t.apply(schedule.Follow, sum, 0)
 	t.cutAxes(sum, t.terms)
+	if t.core != nil { // outside the results' items, of which some may have nothing to store: the warp needs them all
+		t.settle(sum, t.out, perGroup)
+		t.arrange(sum, t.coreLoops(Unroll), t.coreLoops(Upcast))
+		t.mark(schedule.Local, sum, t.parts[Local])
+		t.mark(schedule.TensorCore, sum, t.coreLoops(Unroll))
+		return nil
+	}
 	kept := t.parts[Group]
 	if t.vector == nil && !t.OnGPU() {
 		t.chooseVector(sum, Unroll, sum.Exprs(), func(v *expr.Node) bool { return t.readsInOrder(sum, v) })
@@ -94,17 +99,17 @@ func (t *translation) reduce(perGroup, perItem string) error {
 	t.settle(partial, t.out, perGroup)
 	t.mark(schedule.Local, partial, slices.Concat(t.parts[Local], kept))
 	t.settle(private, partial, last(kept))
-	if _, err := launch.FitLoops(extentsOf(partial, t.parts[Local], kept), target.CommonLimits.Items); err != nil {
+	if _, err := launch.FitLoops(extentsOf(partial, t.parts[Local], kept), t.limits.Items); err != nil {
 		return fmt.Errorf("the items of its work groups: %w", err)
 	}
 	return nil
 }
 
 func (t *translation) checkGrid() error {
-	if _, err := launch.FitLoops(extentsOf(t.out, loopsOf(t.axes)), target.CommonLimits.Groups); err != nil {
+	if _, err := launch.FitLoops(extentsOf(t.out, loopsOf(t.axes)), t.limits.Groups); err != nil {
 		return fmt.Errorf("its work groups: %w", err)
 	}
-	if _, err := launch.FitLoops(extentsOf(t.out, t.parts[Local]), target.CommonLimits.Items); err != nil {
+	if _, err := launch.FitLoops(extentsOf(t.out, t.parts[Local]), t.limits.Items); err != nil {
 		return fmt.Errorf("the items of its work groups: %w", err)
 	}
 	return nil
@@ -128,6 +133,9 @@ func (t *translation) cutAxes(st *lower.Stage, axes []*axis) {
 			t.apply(schedule.Split, st, padded, a.loop, a.loop, name)
 			t.apply(schedule.Fuse, st, 0, a.loop, name, a.loop)
 		}
+		for _, c := range a.core {
+			t.apply(schedule.Split, st, c.amount, a.loop, a.loop, coreLoop(a, c.op))
+		}
 		for _, c := range a.cuts {
 			role := c.op
 			if role == GroupTop {
@@ -149,7 +157,7 @@ func (t *translation) chooseVector(st *lower.Stage, op Op, exprs []*expr.Node, s
 		v := st.Loop(name).Var
 		lanes := expr.GCD(auto.Lanes(t.b, t.target, v, exprs...), v.Extent())
 		if t.OnGPU() {
-			lanes = min(lanes, gpuLanes)
+			lanes = min(lanes, target.GPULanes)
 		}
 		if lanes < 4 || !suits(v) {
 			continue

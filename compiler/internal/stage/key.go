@@ -18,7 +18,9 @@ func (k *Kernel) Key() [sha256.Size]byte {
 	}
 	addBuffer := func(b *expr.Buffer) {
 		add(int64(b.DType), int64(b.Size), int64(b.Slot), int64(len(b.Name)))
-		key = append(key, b.Name...)
+		if key = append(key, b.Name...); b.Image != 0 {
+			add(-4, int64(b.Image))
+		}
 	}
 	walker := expr.NewWalker(func(n *expr.Node) {
 		add(int64(n.ID), int64(n.Op), int64(n.Type), n.Value, n.Max, int64(len(n.Args)))
