@@ -13,9 +13,16 @@ import (
 	"github.com/gradbook/gradbook/devices/internal/match"
 	"github.com/gradbook/gradbook/devices/internal/pool"
 	"github.com/gradbook/gradbook/internal/interrupt"
+	"github.com/gradbook/gradbook/internal/plan"
 	"github.com/gradbook/gradbook/internal/target"
 	"github.com/gradbook/gradbook/internal/trial"
 )
+
+// A loader is a driver that runs compiled plans.
+type loader interface {
+	Target() target.Target
+	Load(context.Context, *plan.Plan) (driver.Executable, error)
+}
 
 // A bench is the memory on which the trials of one kernel run, with what the kernels before it have left there.
 type bench struct {
@@ -23,11 +30,12 @@ type bench struct {
 	ctx  context.Context
 	home *Device
 	// driver is nil if this machine cannot run the target's code.
-	driver  *cpu.Driver
-	launch  driver.Launch
-	pinned  []*pool.Buffer
-	outputs []*pool.Buffer
-	wanted  [][]byte // for each of Written
+	driver loader
+	mirror *mirror // if that is a GPU's
+	launch driver.Launch
+	pinned []*pool.Buffer
+	owned  []*pool.Buffer
+	wanted [][]byte // for each of Written
 }
 
 func newBench(p *compiler.Program) (*bench, *trial.Trial, error) {
@@ -48,20 +56,25 @@ func (b *bench) open() (err error) {
 	if b.home, err = Open(b.Device); err != nil {
 		return err
 	}
-	b.driver, b.launch.Scalars = driverFor(b.home, b.Target), b.Scalars
-	for _, storage := range b.Inputs {
-		buffer := storage.(*pool.Buffer)
-		if err := buffer.Pin(); err != nil {
+	b.launch.Scalars = b.Scalars
+	for i, storage := range b.Inputs {
+		if err := b.addInput(storage.(*pool.Buffer), b.InputValues[i].Bytes()); err != nil {
 			return err
 		}
-		b.pinned, b.launch.Inputs = append(b.pinned, buffer), append(b.launch.Inputs, buffer.Bytes)
 	}
 	for _, value := range b.Outputs {
-		buffer, err := memory.Alloc(value.Bytes())
+		bytes, err := b.alloc(value.Bytes())
 		if err != nil {
 			return err
 		}
-		b.outputs, b.launch.Outputs = append(b.outputs, buffer), append(b.launch.Outputs, buffer.Bytes)
+		b.launch.Outputs = append(b.launch.Outputs, bytes)
+	}
+	if !b.Target.OnGPU() {
+		b.driver = driverFor(b.home, b.Target)
+	} else if g := gpuFor(b.home, b.Target); g != nil {
+		if b.driver, err = g, b.newMirror(g); err != nil {
+			return err
+		}
 	}
 	before, err := b.Before(b.ctx)
 	if err != nil {
@@ -74,9 +87,36 @@ func (b *bench) open() (err error) {
 	return run()
 }
 
-// driverFor finds the driver that runs a target's code. The device ref runs none.
-func driverFor(home *Device, t target.Target) *cpu.Driver {
-	if _, compiles := home.driver.(*cpu.Driver); !compiles {
+func (b *bench) alloc(bytes int) ([]byte, error) {
+	buffer, err := memory.Alloc(bytes)
+	if err != nil {
+		return nil, err
+	}
+	b.owned = append(b.owned, buffer)
+	return buffer.Bytes, nil
+}
+
+// addInput has an input in the host's memory.
+func (b *bench) addInput(buffer *pool.Buffer, size int) error {
+	if err := buffer.Pin(); err != nil {
+		return err
+	}
+	b.pinned = append(b.pinned, buffer)
+	if b.home.gpu == nil {
+		b.launch.Inputs = append(b.launch.Inputs, buffer.Bytes)
+		return nil
+	}
+	bytes, err := b.alloc(size)
+	if err != nil {
+		return err
+	}
+	b.launch.Inputs = append(b.launch.Inputs, bytes)
+	return b.home.gpu.Read(bytes, buffer)
+}
+
+// driverFor finds the driver that runs a CPU's code, or nil. The device ref runs none.
+func driverFor(home *Device, t target.Target) loader {
+	if _, compiles := home.driver.(loader); !compiles {
 		return nil
 	}
 	for _, name := range []string{home.name, "cpu", "c"} {
@@ -93,17 +133,17 @@ func (b *bench) close() {
 	for _, buffer := range b.pinned {
 		buffer.Unpin()
 	}
-	for _, buffer := range b.outputs {
-		if buffer != nil {
-			buffer.Free()
-		}
+	for _, buffer := range b.owned {
+		buffer.Free()
 	}
 }
 
 func (b *bench) requireCode(t *trial.Trial) error {
 	switch {
-	case t.OnGPU:
+	case t.NeedsInterpreter:
 		return fmt.Errorf("%s has work groups, so it runs on the interpreter, whose time says nothing", b.Name)
+	case b.driver == nil && b.Target.OnGPU():
+		return fmt.Errorf("this machine has no GPU that runs %s, so it runs on the interpreter, whose time says nothing", b.Name)
 	case b.driver == nil:
 		return fmt.Errorf("the device %s cannot run %v code, so %s runs on the interpreter, whose time says nothing", b.Device, b.Target.ISA, b.Name)
 	}
@@ -116,7 +156,11 @@ func (b *bench) load(t *trial.Trial) (func() error, error) {
 		return b.interpreter(t, len(t.Passes)-1), nil
 	}
 	executable, err := b.driver.Load(b.ctx, t.Plan)
-	return func() error { return executable.Run(b.ctx, &b.launch) }, err
+	run := func(launch *driver.Launch) error { return executable.Run(b.ctx, launch) }
+	if b.mirror != nil {
+		return func() error { return b.mirror.run(&b.launch, run) }, err
+	}
+	return func() error { return run(&b.launch) }, err
 }
 
 func (b *bench) interpreter(t *trial.Trial, pass int) func() error {

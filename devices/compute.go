@@ -1,47 +1,14 @@
 package devices
 
 import (
-	"errors"
 	"slices"
 	"sync"
 
 	"github.com/gradbook/gradbook/devices/internal/driver"
 	"github.com/gradbook/gradbook/devices/internal/pool"
-	"github.com/gradbook/gradbook/internal/dtype"
 	"github.com/gradbook/gradbook/internal/graph"
 	"github.com/gradbook/gradbook/internal/interrupt"
 )
-
-// Upload makes a computed node from what fill writes, which must be every byte. It is for the tensor package.
-func (d *Device) Upload(element dtype.DType, shape []int, fill func([]byte)) (*graph.Node, error) {
-	buffer, err := memory.Alloc(graph.Size(shape) * element.Size())
-	if err != nil {
-		return nil, err
-	}
-	fill(buffer.Bytes)
-	return graph.NewInput(element, shape, buffer), nil
-}
-
-// Read lends the bytes of a computed node to use, which must not change or keep them. It is for the tensor package.
-func (d *Device) Read(n *graph.Node, use func([]byte)) error {
-	buffer, ok := n.Storage().(*pool.Buffer)
-	if !ok {
-		return errors.New("the value has not been computed")
-	}
-	if err := buffer.Pin(); err != nil {
-		return err
-	}
-	defer buffer.Unpin()
-	use(buffer.Bytes)
-	return nil
-}
-
-// Free gives back the memory of a computed node, which cannot be read afterwards. It is for the tensor package.
-func (d *Device) Free(n *graph.Node) {
-	if buffer, ok := n.Storage().(*pool.Buffer); ok {
-		buffer.Free()
-	}
-}
 
 // Compute gives all the results their values, or none. Donors maps a result to a computed node that it may
 // overwrite, after which reading that node is an error. It is for the tensor package.
@@ -57,7 +24,7 @@ func (d *Device) Compute(results []*graph.Node, donors map[*graph.Node]*graph.No
 	if err != nil {
 		return err
 	}
-	if err := r.bind(p); err != nil {
+	if err := r.bind(d, p); err != nil {
 		return err
 	}
 	d.showWatches(p.compilation, &r.trace)
@@ -88,14 +55,14 @@ type output struct {
 
 var runs = sync.Pool{New: func() any { return new(run) }}
 
-func (r *run) bind(p *prepared) error {
+func (r *run) bind(d *Device, p *prepared) error {
 	for _, storage := range r.trace.Inputs {
 		buffer := storage.(*pool.Buffer)
 		if err := buffer.Pin(); err != nil {
 			return err
 		}
 		r.pinned = append(r.pinned, buffer)
-		r.launch.Inputs = append(r.launch.Inputs, buffer.Bytes)
+		r.launch.Inputs, r.launch.InputHandles = append(r.launch.Inputs, buffer.Bytes), append(r.launch.InputHandles, buffer.Handle)
 	}
 	for i, n := range r.trace.Outputs {
 		donor := p.overwritten[i]
@@ -104,16 +71,18 @@ func (r *run) bind(p *prepared) error {
 			out.buffer = r.pinned[donor]
 		} else {
 			var err error
-			if out.buffer, err = memory.Alloc(n.Bytes()); err != nil {
+			if out.buffer, err = d.alloc(&n.Operation); err != nil {
 				return err
-			}
-			if donor >= 0 { // another goroutine is reading the donor, so the plan works on a copy
-				copy(out.buffer.Bytes, r.launch.Inputs[donor])
-				r.launch.Inputs[donor] = out.buffer.Bytes
 			}
 		}
 		r.outputs = append(r.outputs, out)
-		r.launch.Outputs = append(r.launch.Outputs, out.buffer.Bytes)
+		r.launch.Outputs, r.launch.OutputHandles = append(r.launch.Outputs, out.buffer.Bytes), append(r.launch.OutputHandles, out.buffer.Handle)
+		if donor >= 0 && !out.claimed { // another goroutine is reading the donor, so the plan works on a copy
+			if err := d.copy(out.buffer, r.pinned[donor], n.Bytes()); err != nil {
+				return err
+			}
+			r.launch.Inputs[donor], r.launch.InputHandles[donor] = out.buffer.Bytes, out.buffer.Handle
+		}
 	}
 	r.launch.Scalars = r.trace.Scalars
 	return nil
@@ -142,7 +111,10 @@ func (r *run) finish() {
 		buffer.Unpin()
 	}
 	r.trace.Reset()
-	r.launch = driver.Launch{Inputs: emptied(r.launch.Inputs), Outputs: emptied(r.launch.Outputs)}
+	r.launch = driver.Launch{
+		Inputs: emptied(r.launch.Inputs), Outputs: emptied(r.launch.Outputs),
+		InputHandles: r.launch.InputHandles[:0], OutputHandles: r.launch.OutputHandles[:0],
+	}
 	r.pinned, r.outputs, r.values = emptied(r.pinned), emptied(r.outputs), emptied(r.values)
 	runs.Put(r)
 }

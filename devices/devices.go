@@ -4,11 +4,12 @@ package devices
 import (
 	"fmt"
 	"os"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/gradbook/gradbook/devices/internal/driver"
+	"github.com/gradbook/gradbook/devices/internal/gpu"
 )
 
 // Device computes tensors and holds their values. There is one Device for each name.
@@ -16,6 +17,7 @@ type Device struct {
 	name        string
 	description string
 	driver      driver.Driver
+	gpu         *gpu.Driver // the driver, if the device has memory of its own
 	plans       planCache
 }
 
@@ -41,7 +43,9 @@ func register(name string, open func() (driver.Driver, string, error)) entry {
 		if err != nil {
 			return nil, fmt.Errorf("device %s is not available: %w", name, err)
 		}
-		return &Device{name: name, description: description, driver: drv}, nil
+		d := &Device{name: name, description: description, driver: drv}
+		d.gpu, _ = drv.(*gpu.Driver)
+		return d, nil
 	})}
 }
 
@@ -50,24 +54,30 @@ var (
 	current  atomic.Pointer[Device]
 )
 
-// Open returns the device with a name.
+// Open returns the device with a name: cpu, c, ref, opencl or cuda, or one such as cuda:1 for a further GPU.
+// A driver loads when its device is first asked for.
 func Open(name string) (*Device, error) {
 	for _, e := range registry {
 		if e.name == name {
 			return e.open()
 		}
 	}
-	var names []string
-	for _, e := range registry {
-		names = append(names, e.name)
+	for _, f := range families {
+		if e, ours := f.find(name); ours {
+			return e.open()
+		}
 	}
-	return nil, fmt.Errorf("there is no device %q; the devices are %s", name, strings.Join(names, ", "))
+	return nil, fmt.Errorf("there is no device %q; the devices are cpu, c, ref, opencl and cuda, with :1 for a second GPU", name)
 }
 
-// List tries every device.
+// List tries every device, which loads the drivers of GPUs.
 func List() []Info {
 	var infos []Info
-	for _, e := range registry {
+	entries := slices.Clone(registry)
+	for _, f := range families {
+		entries = append(entries, f.list()...)
+	}
+	for _, e := range entries {
 		d, err := e.open()
 		info := Info{Name: e.name, Err: err}
 		if err == nil {

@@ -1,6 +1,7 @@
 package devices
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -28,7 +29,7 @@ func (d *Device) Schedule(results []*graph.Node) (*compiler.Schedule, error) {
 func (d *Device) schedule(trace *graph.Trace) (*compiler.Schedule, error) {
 	t := cpu.Detect()
 	t.ISA = target.Portable
-	if compiled, ok := d.driver.(*cpu.Driver); ok {
+	if compiled, ok := d.driver.(loader); ok {
 		t = compiled.Target()
 	}
 	return compiler.NewSchedule(trace, d.name, t, recall)
@@ -50,7 +51,12 @@ func Run(p *compiler.Program) (*Device, []*graph.Node, error) {
 	}
 	var nodes []*graph.Node
 	for _, i := range t.Written {
-		nodes, b.outputs[i] = append(nodes, graph.NewInput(t.Outputs[i].DType, t.Outputs[i].Shape, b.outputs[i])), nil
+		value := t.Outputs[i]
+		n, err := b.home.Upload(cmp.Or(value.Image, value.DType), value.Shape, func(to []byte) { copy(to, b.launch.Outputs[i]) })
+		if err != nil {
+			return nil, nil, err
+		}
+		nodes = append(nodes, n)
 	}
 	return b.home, nodes, nil
 }
@@ -115,8 +121,8 @@ func Use(p *compiler.Program) error {
 	if err != nil {
 		return err
 	}
-	if t.OnGPU {
-		return errors.New("a program with Local, Group or GroupTop only runs on the interpreter, so no device can use it")
+	if t.NeedsInterpreter {
+		return errors.New("a program with Local, Group or GroupTop has no code for a CPU, so its device cannot use it")
 	}
 	return remember(t.Setting, t.Choice)
 }
@@ -147,7 +153,7 @@ func userOf(s *trial.Setting) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	if compiled, ok := d.driver.(*cpu.Driver); !ok || compiled.Target() != s.Target {
+	if compiled, ok := d.driver.(loader); !ok || compiled.Target() != s.Target {
 		return nil, fmt.Errorf("the device %s cannot run the kernel %s in its plans: it is %s", d.name, s.Name, d.description)
 	}
 	return d, nil

@@ -157,7 +157,7 @@ func (s *search) calibrate(template *trial.Trial) error {
 func (s *search) cycles(t *trial.Trial) float64 {
 	total := 1.0
 	for _, step := range t.Plan.Kernels[0].Steps {
-		total += float64(step.Cycles) / float64(min(step.Tasks, s.Target.Threads))
+		total += float64(step.Cycles) / float64(min(step.Tasks, max(s.Target.Threads, s.Target.GPU.Units)))
 	}
 	return total
 }

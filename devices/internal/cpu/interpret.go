@@ -2,11 +2,9 @@ package cpu
 
 import (
 	"context"
-	"encoding/binary"
 
 	"github.com/gradbook/gradbook/devices/internal/driver"
 	"github.com/gradbook/gradbook/devices/internal/pool"
-	"github.com/gradbook/gradbook/internal/graph"
 	"github.com/gradbook/gradbook/internal/plan"
 	"github.com/gradbook/gradbook/internal/trial"
 )
@@ -31,25 +29,17 @@ func Interpret(ctx context.Context, t *trial.Trial, pass int, memory *pool.Pool,
 			case plan.Temporary:
 				buffers[slot] = temporary(arg.Index)
 			case plan.Scalar:
-				scalars[slot] = inMemory(launch.Scalars[arg.Index], p.Scalars[arg.Index])
+				scalars[slot] = driver.Slot(launch.Scalars[arg.Index], p.Scalars[arg.Index])
 			}
 		}
 		if err := t.Interpret(ctx, i, pass, buffers, scalars); err != nil {
 			return err
 		}
 		for _, check := range k.Checks {
-			if err := verdict(check, temporary(check.Temporary)); err != nil {
+			if err := driver.Verdict(check, temporary(check.Temporary)); err != nil {
 				return err
 			}
 		}
-	}
-	return nil
-}
-
-// verdict is the failure that a check's temporary holds, if any.
-func verdict(check plan.Check, temporary []byte) error {
-	if index := int64(binary.NativeEndian.Uint64(temporary)); index != plan.NoBadIndex {
-		return &graph.IndexError{Label: check.Label, Index: index, Low: check.Low, High: check.High}
 	}
 	return nil
 }

@@ -3,17 +3,12 @@ package cpu
 import (
 	"context"
 	"encoding/binary"
-	"math"
 	"runtime"
 	"time"
 	"unsafe"
 
-	"github.com/x448/float16"
-
 	"github.com/gradbook/gradbook/devices/internal/driver"
 	"github.com/gradbook/gradbook/devices/internal/pool"
-	"github.com/gradbook/gradbook/internal/dtype"
-	"github.com/gradbook/gradbook/internal/graph"
 	"github.com/gradbook/gradbook/internal/plan"
 )
 
@@ -98,7 +93,7 @@ func (e *executable) runKernel(ctx context.Context, k *plan.Kernel, launch *driv
 		case plan.Temporary:
 			word = uint64(addressOf(e.temporary(w, arg.Index)))
 		case plan.Scalar:
-			word = inMemory(launch.Scalars[arg.Index], e.plan.Scalars[arg.Index])
+			word = driver.Slot(launch.Scalars[arg.Index], e.plan.Scalars[arg.Index])
 		}
 		binary.NativeEndian.PutUint64(w.args[8*slot:], word)
 	}
@@ -117,22 +112,9 @@ func (e *executable) runKernel(ctx context.Context, k *plan.Kernel, launch *driv
 		launch.Observe(driver.Timing{Name: k.Name, Elapsed: time.Since(start), Flops: k.Flops, Bytes: k.Bytes, InUse: e.driver.memory.InUse()})
 	}
 	for _, check := range k.Checks {
-		if err := verdict(check, e.temporary(w, check.Temporary)); err != nil {
+		if err := driver.Verdict(check, e.temporary(w, check.Temporary)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// inMemory is the bits of a number as its dtype stores them.
-func inMemory(n graph.Number, d dtype.DType) uint64 {
-	switch d {
-	case dtype.Float32:
-		return uint64(math.Float32bits(float32(n.Float())))
-	case dtype.BFloat16:
-		return uint64(math.Float32bits(float32(n.Float())) >> 16)
-	case dtype.Float16:
-		return uint64(float16.Fromfloat32(float32(n.Float())))
-	}
-	return uint64(n) & (math.MaxUint64 >> (64 - 8*d.Size()))
 }

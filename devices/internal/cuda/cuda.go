@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/gradbook/gradbook/devices/internal/gpu"
+	"github.com/gradbook/gradbook/devices/internal/native"
 	"github.com/gradbook/gradbook/internal/target"
 )
 
@@ -80,7 +81,7 @@ func (b *backend) open(index int) (err error) {
 		err = b.do(b.streamCreate, uintptr(unsafe.Pointer(&b.stream)), streamNonBlocking)
 	}
 	if err != nil { // a context holds hundreds of megabytes of the GPU
-		b.primaryCtxRelease.status(uintptr(device))
+		b.primaryCtxRelease.Status(uintptr(device))
 	}
 	return err
 }
@@ -103,7 +104,7 @@ func (d *driver) describe(device uintptr) (gpu.Info, error) {
 	t.GPU.GroupItems, t.GPU.SharedBytes = attribute(attrMaxThreadsPerBlock), attribute(attrMaxSharedMemoryPerBlock)
 	t.GPU.Units, t.GPU.Warp = attribute(attrMultiprocessorCount), attribute(attrWarpSize)
 	t.GPU.Arch = 10*attribute(attrComputeCapabilityMajor) + attribute(attrComputeCapabilityMinor)
-	description := fmt.Sprintf("%s, sm_%d, %.3g GiB, CUDA %v", goString(name[:]), t.GPU.Arch, float64(bytes)/(1<<30), d.version)
+	description := fmt.Sprintf("%s, sm_%d, %.3g GiB, CUDA %v", native.GoString(name[:]), t.GPU.Arch, float64(bytes)/(1<<30), d.version)
 	return gpu.Info{Description: description, Target: t, MemoryBytes: int(bytes), BufferBytes: int(bytes)}, err
 }
 
@@ -132,7 +133,7 @@ func (b *backend) Info() gpu.Info { return b.info }
 // among threads, on which another GPU may have been used since.
 //
 //go:uintptrescapes
-func (b *backend) do(e entry, args ...uintptr) error {
+func (b *backend) do(e native.Func, args ...uintptr) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if err := b.call(b.ctxSetCurrent, b.context); err != nil {

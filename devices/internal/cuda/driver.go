@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/gradbook/gradbook/devices/internal/gpu"
+	"github.com/gradbook/gradbook/devices/internal/native"
 	"golang.org/x/sys/unix"
 )
 
@@ -16,13 +17,13 @@ const driverLibrary = "libcuda.so.1"
 // driver is the part of NVIDIA's driver API that is used. cuda.h renames a function to _v2 by a macro where its
 // meaning changed; the plain symbol is then the old function, with 32-bit sizes and pointers.
 type driver struct {
-	init, driverGetVersion, getErrorName, getErrorString                    entry
-	deviceGetCount, deviceGet, deviceGetName, deviceTotalMem, deviceGetAttr entry
-	primaryCtxRetain, primaryCtxRelease, ctxSetCurrent                      entry
-	streamCreate, streamSynchronize, launchKernel                           entry
-	memAlloc, memFree, memcpyHtoDAsync, memcpyDtoHAsync, memcpyDtoDAsync    entry
-	moduleLoadDataEx, moduleGetFunction, moduleUnload                       entry
-	eventCreate, eventRecord, eventElapsedTime, eventDestroy                entry
+	init, driverGetVersion, getErrorName, getErrorString                    native.Func
+	deviceGetCount, deviceGet, deviceGetName, deviceTotalMem, deviceGetAttr native.Func
+	primaryCtxRetain, primaryCtxRelease, ctxSetCurrent                      native.Func
+	streamCreate, streamSynchronize, launchKernel                           native.Func
+	memAlloc, memFree, memcpyHtoDAsync, memcpyDtoHAsync, memcpyDtoDAsync    native.Func
+	moduleLoadDataEx, moduleGetFunction, moduleUnload                       native.Func
+	eventCreate, eventRecord, eventElapsedTime, eventDestroy                native.Func
 
 	// version is the newest CUDA that the driver runs.
 	version version
@@ -46,41 +47,41 @@ var loadDriver = sync.OnceValues(func() (d *driver, err error) {
 })
 
 func bindDriver() (*driver, error) {
-	l, err := openLibrary(driverLibrary)
+	l, err := native.Open(driverLibrary)
 	if err != nil {
 		return nil, fmt.Errorf("NVIDIA's driver cannot be loaded (%w); if the machine has an NVIDIA GPU, install its driver, "+
 			"and start a container with --gpus all", err)
 	}
 	d := &driver{
-		init:              l.find("cuInit"),
-		driverGetVersion:  l.find("cuDriverGetVersion"),
-		getErrorName:      l.find("cuGetErrorName"),
-		getErrorString:    l.find("cuGetErrorString"),
-		deviceGetCount:    l.find("cuDeviceGetCount"),
-		deviceGet:         l.find("cuDeviceGet"),
-		deviceGetName:     l.find("cuDeviceGetName"),
-		deviceTotalMem:    l.find("cuDeviceTotalMem_v2"),
-		deviceGetAttr:     l.find("cuDeviceGetAttribute"),
-		primaryCtxRetain:  l.find("cuDevicePrimaryCtxRetain"),
-		primaryCtxRelease: l.find("cuDevicePrimaryCtxRelease_v2"),
-		ctxSetCurrent:     l.find("cuCtxSetCurrent"),
-		streamCreate:      l.find("cuStreamCreate"),
-		streamSynchronize: l.find("cuStreamSynchronize"),
-		launchKernel:      l.find("cuLaunchKernel"),
-		memAlloc:          l.find("cuMemAlloc_v2"),
-		memFree:           l.find("cuMemFree_v2"),
-		memcpyHtoDAsync:   l.find("cuMemcpyHtoDAsync_v2"),
-		memcpyDtoHAsync:   l.find("cuMemcpyDtoHAsync_v2"),
-		memcpyDtoDAsync:   l.find("cuMemcpyDtoDAsync_v2"),
-		moduleLoadDataEx:  l.find("cuModuleLoadDataEx"),
-		moduleGetFunction: l.find("cuModuleGetFunction"),
-		moduleUnload:      l.find("cuModuleUnload"),
-		eventCreate:       l.find("cuEventCreate"),
-		eventRecord:       l.find("cuEventRecord"),
-		eventElapsedTime:  l.find("cuEventElapsedTime"), // its _v2 needs CUDA 12.8, and means the same
-		eventDestroy:      l.find("cuEventDestroy_v2"),
+		init:              l.Find("cuInit"),
+		driverGetVersion:  l.Find("cuDriverGetVersion"),
+		getErrorName:      l.Find("cuGetErrorName"),
+		getErrorString:    l.Find("cuGetErrorString"),
+		deviceGetCount:    l.Find("cuDeviceGetCount"),
+		deviceGet:         l.Find("cuDeviceGet"),
+		deviceGetName:     l.Find("cuDeviceGetName"),
+		deviceTotalMem:    l.Find("cuDeviceTotalMem_v2"),
+		deviceGetAttr:     l.Find("cuDeviceGetAttribute"),
+		primaryCtxRetain:  l.Find("cuDevicePrimaryCtxRetain"),
+		primaryCtxRelease: l.Find("cuDevicePrimaryCtxRelease_v2"),
+		ctxSetCurrent:     l.Find("cuCtxSetCurrent"),
+		streamCreate:      l.Find("cuStreamCreate"),
+		streamSynchronize: l.Find("cuStreamSynchronize"),
+		launchKernel:      l.Find("cuLaunchKernel"),
+		memAlloc:          l.Find("cuMemAlloc_v2"),
+		memFree:           l.Find("cuMemFree_v2"),
+		memcpyHtoDAsync:   l.Find("cuMemcpyHtoDAsync_v2"),
+		memcpyDtoHAsync:   l.Find("cuMemcpyDtoHAsync_v2"),
+		memcpyDtoDAsync:   l.Find("cuMemcpyDtoDAsync_v2"),
+		moduleLoadDataEx:  l.Find("cuModuleLoadDataEx"),
+		moduleGetFunction: l.Find("cuModuleGetFunction"),
+		moduleUnload:      l.Find("cuModuleUnload"),
+		eventCreate:       l.Find("cuEventCreate"),
+		eventRecord:       l.Find("cuEventRecord"),
+		eventElapsedTime:  l.Find("cuEventElapsedTime"), // its _v2 needs CUDA 12.8, and means the same
+		eventDestroy:      l.Find("cuEventDestroy_v2"),
 	}
-	if err := l.complete(); err != nil {
+	if err := l.Complete(); err != nil {
 		return nil, fmt.Errorf("%s is too old: %w; install an NVIDIA driver for CUDA 11 or newer", driverLibrary, err)
 	}
 	return d, nil
@@ -105,19 +106,19 @@ func (d *driver) start() error {
 }
 
 //go:uintptrescapes
-func (d *driver) call(e entry, args ...uintptr) error {
-	if code := result(e.status(args...)); code != success {
+func (d *driver) call(e native.Func, args ...uintptr) error {
+	if code := result(e.Status(args...)); code != success {
 		return d.failure(e, code)
 	}
 	return nil
 }
 
-func (d *driver) failure(e entry, code result) error {
+func (d *driver) failure(e native.Func, code result) error {
 	cause := fmt.Sprint("error ", code)
 	var name, text *byte
-	if d.getErrorName.status(uintptr(code), uintptr(unsafe.Pointer(&name))) == 0 &&
-		d.getErrorString.status(uintptr(code), uintptr(unsafe.Pointer(&text))) == 0 {
+	if d.getErrorName.Status(uintptr(code), uintptr(unsafe.Pointer(&name))) == 0 &&
+		d.getErrorString.Status(uintptr(code), uintptr(unsafe.Pointer(&text))) == 0 {
 		cause = fmt.Sprintf("%s (%s)", unix.BytePtrToString(text), unix.BytePtrToString(name))
 	}
-	return &driverError{call: e.name, code: code, cause: cause}
+	return &driverError{call: e.Name, code: code, cause: cause}
 }

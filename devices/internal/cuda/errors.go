@@ -1,10 +1,6 @@
 package cuda
 
-import (
-	"strings"
-
-	"github.com/gradbook/gradbook/devices/internal/gpu"
-)
+import "strings"
 
 // result is a CUresult.
 type result int32
@@ -43,8 +39,6 @@ func (e *driverError) Error() string {
 	}
 	return text
 }
-
-func (e *driverError) Is(other error) bool { return other == gpu.ErrFull && e.code == errOutOfMemory }
 
 // lost follows the errors that every later call in the process returns too.
 const lost = "CUDA cannot go on in this process and the GPU's tensors are lost: save those of other devices, and restart"

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/gradbook/gradbook/devices/internal/gpu"
+	"github.com/gradbook/gradbook/devices/internal/native"
 )
 
 // The values of CUjit_option that ask for the log of a failed load.
@@ -48,14 +49,14 @@ func (b *backend) Load(image []byte) (gpu.Module, error) {
 	case err == nil:
 		return m, nil
 	case log[0] != 0:
-		return nil, fmt.Errorf("%w\n%s", err, goString(log))
+		return nil, fmt.Errorf("%w\n%s", err, native.GoString(log))
 	}
 	return nil, err
 }
 
 func (m *module) Function(name string) (gpu.Function, error) {
 	var f gpu.Function
-	if err := m.b.do(m.b.moduleGetFunction, uintptr(unsafe.Pointer(&f)), m.handle, uintptr(unsafe.Pointer(cString(name)))); err != nil {
+	if err := m.b.do(m.b.moduleGetFunction, uintptr(unsafe.Pointer(&f)), m.handle, uintptr(unsafe.Pointer(native.CString(name)))); err != nil {
 		return 0, fmt.Errorf("the function %s: %w", name, err)
 	}
 	return f, nil

@@ -9,11 +9,12 @@ import (
 	"unsafe"
 
 	"github.com/ebitengine/purego"
+	"github.com/gradbook/gradbook/devices/internal/native"
 )
 
 // nvrtc is NVIDIA's compiler. It needs no driver, and compiles different programs at once.
 type nvrtc struct {
-	createProgram, compileProgram, destroyProgram entry
+	createProgram, compileProgram, destroyProgram native.Func
 	log, cubin, ptx                               output
 	errorString                                   func(int32) string
 
@@ -23,24 +24,24 @@ type nvrtc struct {
 }
 
 // An output is something that a program holds once it is compiled.
-type output struct{ size, get entry }
+type output struct{ size, get native.Func }
 
 func loadNVRTC(path string) (*nvrtc, error) {
-	l, err := openLibrary(path)
+	l, err := native.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	findOutput := func(name string) output { return output{l.find("nvrtcGet" + name + "Size"), l.find("nvrtcGet" + name)} }
+	findOutput := func(name string) output { return output{l.Find("nvrtcGet" + name + "Size"), l.Find("nvrtcGet" + name)} }
 	n := &nvrtc{
-		createProgram: l.find("nvrtcCreateProgram"), compileProgram: l.find("nvrtcCompileProgram"), destroyProgram: l.find("nvrtcDestroyProgram"),
+		createProgram: l.Find("nvrtcCreateProgram"), compileProgram: l.Find("nvrtcCompileProgram"), destroyProgram: l.Find("nvrtcDestroyProgram"),
 		log: findOutput("ProgramLog"), cubin: findOutput("CUBIN"), ptx: findOutput("PTX"),
 	}
-	errorString, getVersion := l.find("nvrtcGetErrorString"), l.find("nvrtcVersion")
-	countArchs, getArchs := l.find("nvrtcGetNumSupportedArchs"), l.find("nvrtcGetSupportedArchs")
-	if err := l.complete(); err != nil {
+	errorString, getVersion := l.Find("nvrtcGetErrorString"), l.Find("nvrtcVersion")
+	countArchs, getArchs := l.Find("nvrtcGetNumSupportedArchs"), l.Find("nvrtcGetSupportedArchs")
+	if err := l.Complete(); err != nil {
 		return nil, fmt.Errorf("%w, as NVRTC has since 11.2", err)
 	}
-	purego.RegisterFunc(&n.errorString, errorString.address)
+	purego.RegisterFunc(&n.errorString, errorString.Address)
 	var count int32
 	if err := errors.Join(
 		n.call(getVersion, uintptr(unsafe.Pointer(&n.version.major)), uintptr(unsafe.Pointer(&n.version.minor))),
@@ -54,15 +55,15 @@ func loadNVRTC(path string) (*nvrtc, error) {
 	}
 	if filepath.IsAbs(path) {
 		// NVRTC opens this by name, and not every build of it looks in its own folder. A failure shows in the first compile.
-		_, _ = openLibrary(filepath.Join(filepath.Dir(path), fmt.Sprint("libnvrtc-builtins.so.", n.version)))
+		_, _ = native.Open(filepath.Join(filepath.Dir(path), fmt.Sprint("libnvrtc-builtins.so.", n.version)))
 	}
 	return n, nil
 }
 
 //go:uintptrescapes
-func (n *nvrtc) call(e entry, args ...uintptr) error {
-	if code := e.status(args...); code != 0 {
-		return fmt.Errorf("%s: %s", e.name, n.errorString(code))
+func (n *nvrtc) call(e native.Func, args ...uintptr) error {
+	if code := e.Status(args...); code != 0 {
+		return fmt.Errorf("%s: %s", e.Name, n.errorString(code))
 	}
 	return nil
 }
@@ -98,18 +99,18 @@ func (t toolchain) options() []string {
 // compile returns a cubin, or PTX with the zero byte that ends it.
 func (t toolchain) compile(source string) ([]byte, error) {
 	var program uintptr
-	if err := t.call(t.createProgram, uintptr(unsafe.Pointer(&program)), uintptr(unsafe.Pointer(cString(source))),
-		uintptr(unsafe.Pointer(cString("kernels.cu"))), 0, 0, 0); err != nil {
+	if err := t.call(t.createProgram, uintptr(unsafe.Pointer(&program)), uintptr(unsafe.Pointer(native.CString(source))),
+		uintptr(unsafe.Pointer(native.CString("kernels.cu"))), 0, 0, 0); err != nil {
 		return nil, err
 	}
-	defer func() { t.destroyProgram.status(uintptr(unsafe.Pointer(&program))) }()
+	defer func() { t.destroyProgram.Status(uintptr(unsafe.Pointer(&program))) }()
 	var options []*byte
 	for _, option := range t.options() {
-		options = append(options, cString(option))
+		options = append(options, native.CString(option))
 	}
 	if err := t.call(t.compileProgram, program, uintptr(len(options)), uintptr(unsafe.Pointer(&options[0]))); err != nil {
 		log, _ := t.read(program, t.log)
-		return nil, fmt.Errorf("%w\n%s", err, strings.TrimSpace(goString(log)))
+		return nil, fmt.Errorf("%w\n%s", err, strings.TrimSpace(native.GoString(log)))
 	}
 	if t.virtual {
 		return t.read(program, t.ptx)
@@ -123,7 +124,7 @@ func (n *nvrtc) read(program uintptr, o output) ([]byte, error) {
 		return nil, err
 	}
 	if size == 0 {
-		return nil, fmt.Errorf("%s: there is nothing to get", o.get.name)
+		return nil, fmt.Errorf("%s: there is nothing to get", o.get.Name)
 	}
 	data := make([]byte, size)
 	return data, n.call(o.get, program, uintptr(unsafe.Pointer(&data[0])))

@@ -1,7 +1,6 @@
 package cuda
 
 import (
-	"errors"
 	"runtime"
 	"time"
 	"unsafe"
@@ -9,17 +8,14 @@ import (
 	"github.com/gradbook/gradbook/devices/internal/gpu"
 )
 
-func (b *backend) Alloc(layout gpu.Layout) (gpu.Memory, error) {
-	if layout.IsImage() {
-		return gpu.Memory{}, errors.New("CUDA keeps an image in a buffer")
-	}
-	m := gpu.Memory{Layout: layout}
-	err := b.do(b.memAlloc, uintptr(unsafe.Pointer(&m.Handle)), uintptr(layout.Bytes))
-	return m, err
+// Alloc is never asked for an image, as the target has none.
+func (b *backend) Alloc(layout gpu.Layout) (handle uint64, err error) {
+	err = b.do(b.memAlloc, uintptr(unsafe.Pointer(&handle)), uintptr(layout.Bytes))
+	return handle, err
 }
 
 // Free fails only if the context is lost, which the next use of the stream reports.
-func (b *backend) Free(m gpu.Memory) { _ = b.do(b.memFree, uintptr(m.Handle)) }
+func (b *backend) Free(handle uint64) { _ = b.do(b.memFree, uintptr(handle)) }
 
 func (b *backend) Write(to gpu.Memory, from []byte) error {
 	return b.await(from, b.do(b.memcpyHtoDAsync, uintptr(to.Handle), uintptr(unsafe.Pointer(&from[0])), uintptr(len(from)), b.stream))
@@ -38,8 +34,8 @@ func (b *backend) await(host []byte, queueing error) error {
 	return b.Finish()
 }
 
-func (b *backend) Copy(to, from gpu.Memory, bytes int) error {
-	return b.do(b.memcpyDtoDAsync, uintptr(to.Handle), uintptr(from.Handle), uintptr(bytes), b.stream)
+func (b *backend) Copy(to, from uint64, bytes int) error {
+	return b.do(b.memcpyDtoDAsync, uintptr(to), uintptr(from), uintptr(bytes), b.stream)
 }
 
 func (b *backend) Finish() error { return b.do(b.streamSynchronize, b.stream) }

@@ -26,6 +26,8 @@ type Launch struct {
 	Inputs  [][]byte
 	Scalars []graph.Number
 	Outputs [][]byte
+	// InputHandles and OutputHandles take the place of Inputs and Outputs on a device with memory of its own.
+	InputHandles, OutputHandles []uint64
 	// Observe, if not nil, is told of each kernel that ran.
 	Observe func(Timing)
 }

@@ -3,9 +3,10 @@
 package gpu
 
 import (
-	"errors"
 	"time"
 
+	"github.com/gradbook/gradbook/devices/internal/pool"
+	"github.com/gradbook/gradbook/internal/dtype"
 	"github.com/gradbook/gradbook/internal/target"
 )
 
@@ -14,16 +15,13 @@ import (
 type Backend interface {
 	Info() Info
 
-	// Alloc returns memory of undefined contents. Bytes is never zero. If the device has no room, the error wraps ErrFull.
-	Alloc(Layout) (Memory, error)
-	// Free is only called on memory that no queued work uses.
-	Free(Memory)
+	pool.Space
 	// Write and Read copy the first bytes of a buffer, or a whole image, after the queued work. They return when the
 	// slice, which is never empty, is no longer needed.
 	Write(to Memory, from []byte) error
 	Read(to []byte, from Memory) error
-	// Copy queues a copy of the first bytes of a buffer, or of a whole image, to memory of the same layout.
-	Copy(to, from Memory, bytes int) error
+	// Copy queues a copy of the first bytes of a buffer.
+	Copy(to, from uint64, bytes int) error
 
 	// Build compiles source. The error of a failed build has the compiler's log. It is called inside KeepSignals.
 	Build(source string) (Module, error)
@@ -48,30 +46,20 @@ type Info struct {
 	MemoryBytes, BufferBytes int
 }
 
-// ErrFull is that a device has no room.
-var ErrFull = errors.New("the device is full")
-
-// Layout is the form of some memory. Only memory of equal layouts is interchangeable.
-type Layout struct {
-	Bytes int
-	// Height and Width count the pixels of an image, each of four float32 or float16. They are zero for a buffer.
-	Height, Width int
-}
-
-// IsImage reports whether the memory is an image object.
-func (l Layout) IsImage() bool { return l.Height > 0 }
+// Layout is the form of some memory.
+type Layout = pool.Layout
 
 // Memory is a buffer or an image on a device.
 type Memory struct {
 	// Handle is what a function takes: a cl_mem, or a CUdeviceptr.
 	Handle uint64
-	Layout
+	Image  dtype.DType
 }
 
 // Module is built code.
 type Module interface {
 	Function(name string) (Function, error)
-	// Binary may be slow. It is called in the background, inside KeepSignals, and never after Close.
+	// Binary may be slow. It is called inside KeepSignals, and never after Close.
 	Binary() ([]byte, error)
 	// Close releases the module and its functions, which no queued work uses.
 	Close()

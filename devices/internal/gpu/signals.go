@@ -19,6 +19,7 @@ var signals struct {
 // LLVM, inside PoCL and NVRTC, replaces them: an interrupt then fails the build or ends the process, and what it puts
 // back later lacks the flags that Go needs. So they are put back while the call runs, as well as after it.
 func KeepSignals(call func()) {
+	defer shieldChildren()()
 	signals.Lock()
 	if signals.callers++; signals.callers == 1 {
 		signals.saved, signals.stop = currentHandlers(), make(chan struct{})

@@ -21,3 +21,6 @@ func sigaction(signal int, set, old *action) {
 		_, _, _ = purego.SyscallN(address, uintptr(signal), uintptr(unsafe.Pointer(set)), uintptr(unsafe.Pointer(old)))
 	}
 }
+
+// shieldChildren has nothing to do: Apple's driver compiles in a service.
+func shieldChildren() (unblock func()) { return func() {} }

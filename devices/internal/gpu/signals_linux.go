@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -13,4 +14,17 @@ type action struct{ handler, flags, restorer, mask uint64 }
 func sigaction(signal int, set, old *action) {
 	const maskBytes = 8
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(set)), uintptr(unsafe.Pointer(old)), maskBytes, 0, 0)
+}
+
+// shieldChildren blocks SIGINT on this thread until unblock is called. The threads that a driver starts inherit
+// that, and so does the linker that PoCL runs, whose death by Ctrl-C would make PoCL end the process.
+func shieldChildren() (unblock func()) {
+	runtime.LockOSThread()
+	var blocked, old unix.Sigset_t
+	blocked.Val[0] = 1 << (unix.SIGINT - 1)
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, &old) // it fails only for a bad argument
+	return func() {
+		_ = unix.PthreadSigmask(unix.SIG_SETMASK, &old, nil)
+		runtime.UnlockOSThread()
+	}
 }

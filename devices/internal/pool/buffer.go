@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 	"weak"
+
+	"github.com/gradbook/gradbook/internal/dtype"
 )
 
 // The reasons why a buffer cannot be read.
@@ -22,6 +24,9 @@ const (
 // Buffer is the memory of one value. Bytes may be used only between Pin and Unpin, or before the buffer is shared.
 type Buffer struct {
 	Bytes []byte
+	// Handle takes the place of Bytes on a device, and Image is the dtype of an image object there.
+	Handle uint64
+	Image  dtype.DType
 
 	pool  *Pool
 	slot  *slot // nil in Go's heap
@@ -30,17 +35,21 @@ type Buffer struct {
 
 // Alloc returns a buffer of undefined contents, which goes back to the pool when it is unreachable.
 func (p *Pool) Alloc(size int) (*Buffer, error) {
-	if size >= 0 && size <= heapLimit && !p.guarded {
+	if size >= 0 && size <= heapLimit && !p.guarded && p.device == nil {
 		words := make([]uint64, (size+7)/8) // aligned for any dtype
 		return &Buffer{pool: p, Bytes: unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), size)}, nil
 	}
+	return p.alloc(Layout{Bytes: size})
+}
+
+func (p *Pool) alloc(wanted Layout) (*Buffer, error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	block, err := p.take(size)
+	block, err := p.take(wanted)
 	if err != nil {
 		return nil, err
 	}
-	p.handedOut += block.class
+	p.handedOut += block.class.Bytes
 	return p.lease(block), nil
 }
 
@@ -48,7 +57,7 @@ func (p *Pool) lease(block *Block) *Buffer {
 	if len(p.leases) == cap(p.leases) {
 		p.dropEmptyLeases()
 	}
-	b := &Buffer{pool: p, Bytes: block.Bytes, slot: &slot{block}}
+	b := &Buffer{pool: p, Bytes: block.Bytes, Handle: block.Handle, Image: block.class.Image, slot: &slot{block}}
 	p.leases = append(p.leases, lease{weak.Make(b), b.slot})
 	return b
 }
@@ -99,7 +108,7 @@ func (b *Buffer) release() {
 	}
 	b.pool.mutex.Lock()
 	defer b.pool.mutex.Unlock()
-	b.pool.handedOut = max(b.pool.handedOut-b.slot.block.class, 0)
+	b.pool.handedOut = max(b.pool.handedOut-b.slot.block.class.Bytes, 0)
 	b.pool.give(b.slot.block)
 	b.slot.block = nil
 }

@@ -1,4 +1,4 @@
-// Package pool holds the memory of tensors outside Go's heap, and reclaims it when its owners are collected.
+// Package pool holds the memory of tensors outside Go's heap or on a device, and reclaims it when its owners are collected.
 //
 // The collector cannot see this memory, so dropping large tensors would never start a collection. The pool counts
 // the bytes that it hands out and starts one itself at a budget.
@@ -24,9 +24,12 @@ const (
 // Pool is safe for concurrent use.
 type Pool struct {
 	mutex     sync.Mutex
+	device    *Device // nil for the host's memory
+	owner     string
 	limit     int  // the most that may be mapped at once
+	least     int  // budget
 	guarded   bool // each block ends at an inaccessible page
-	idle      map[int][]*Block
+	idle      map[Layout][]*Block
 	leases    []lease
 	mapped    int
 	idleBytes int
@@ -37,9 +40,11 @@ type Pool struct {
 
 // Block is memory that its taker gives back.
 type Block struct {
+	// Bytes is the host's memory, and Handle a device's.
 	Bytes   []byte
+	Handle  uint64
 	mapping []byte
-	class   int
+	class   Layout
 }
 
 // A lease is a block that goes back once its buffer is unreachable.
@@ -54,7 +59,7 @@ type slot struct{ block *Block }
 // New makes a pool that may use all of the machine's memory. In a guarded pool, which is for tests of generated code,
 // an access past the end of any block faults.
 func New(guarded bool) *Pool {
-	return &Pool{limit: machineMemory(), guarded: guarded, idle: map[int][]*Block{}}
+	return &Pool{owner: "this machine", limit: machineMemory(), least: minBudget, guarded: guarded, idle: map[Layout][]*Block{}}
 }
 
 // Guarded reports whether the pool is guarded.
@@ -77,7 +82,7 @@ func sizeClass(size int) int {
 func (p *Pool) Take(size int) (*Block, error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	return p.take(size)
+	return p.take(Layout{Bytes: size})
 }
 
 // Give takes a block back.
@@ -89,20 +94,26 @@ func (p *Pool) Give(b *Block) {
 
 func (p *Pool) give(b *Block) {
 	p.idle[b.class] = append(p.idle[b.class], b)
-	p.idleBytes += b.class
+	p.idleBytes += b.class.Bytes
 }
 
-func (p *Pool) take(size int) (*Block, error) {
-	if size < 0 || size > p.limit {
-		return nil, fmt.Errorf("out of memory: %s is more than the %s that this machine has", amount(size), amount(p.limit))
+func (p *Pool) take(wanted Layout) (*Block, error) {
+	size, class := wanted.Bytes, wanted
+	if err := p.checkSize(size); err != nil {
+		return nil, err
 	}
-	class := sizeClass(max(size, 1))
+	switch class.Bytes = max(size, 1); {
+	case p.device == nil:
+		class.Bytes = sizeClass(class.Bytes)
+	case class.Image == 0 && !p.guarded:
+		class.Bytes = min(sizeClass(class.Bytes), p.device.BufferBytes)
+	}
 	if len(p.idle[class]) == 0 {
-		if p.handedOut+class > p.budget() && p.handedOut > 0 {
+		if p.handedOut+class.Bytes > p.budget() && p.handedOut > 0 {
 			runtime.GC()
 		}
 		if p.collected.Value() == nil {
-			p.sweep(class)
+			p.sweep(class.Bytes)
 		}
 	}
 	b := p.reuse(class)
@@ -112,52 +123,60 @@ func (p *Pool) take(size int) (*Block, error) {
 			return nil, err
 		}
 	}
+	if p.device != nil {
+		return b, nil
+	}
 	start := 0
 	if p.guarded {
-		start = class - size
+		start = class.Bytes - size
 	}
 	b.Bytes = b.mapping[start : start+size : start+size]
 	return b, nil
 }
 
-func (p *Pool) budget() int { return max(minBudget, p.kept/2) }
+func (p *Pool) budget() int { return max(p.least, p.kept/2) }
 
 // reuse takes the block that came back last, which is the likeliest to be in a cache.
-func (p *Pool) reuse(class int) *Block {
+func (p *Pool) reuse(class Layout) *Block {
 	list := p.idle[class]
 	if len(list) == 0 {
 		return nil
 	}
-	p.idle[class], p.idleBytes = list[:len(list)-1], p.idleBytes-class
+	p.idle[class], p.idleBytes = list[:len(list)-1], p.idleBytes-class.Bytes
 	return list[len(list)-1]
 }
 
-func (p *Pool) grow(class int) (*Block, error) {
+func (p *Pool) grow(class Layout) (*Block, error) {
 	p.trim(2*p.budget(), class)
-	mapping, err := p.mapWithinLimit(class)
+	block, err := p.reserve(class)
 	if err != nil {
 		runtime.GC()
-		p.sweep(class)
+		p.sweep(class.Bytes)
 		if b := p.reuse(class); b != nil {
 			return b, nil
 		}
 		p.trim(0, class)
-		if mapping, err = p.mapWithinLimit(class); err != nil {
-			return nil, fmt.Errorf("out of memory: no room for %s beside the %s in use: %w", amount(class), amount(p.mapped), err)
+		if block, err = p.reserve(class); err != nil {
+			return nil, fmt.Errorf("out of memory: no room for %s beside the %s in use: %w; Free or drop tensors, or use smaller ones",
+				amount(class.Bytes), amount(p.mapped), err)
 		}
 	}
-	p.mapped += class
-	return &Block{mapping: mapping, class: class}, nil
+	p.mapped += class.Bytes
+	return block, nil
 }
 
-func (p *Pool) mapWithinLimit(class int) ([]byte, error) {
-	if p.mapped+class > p.limit {
-		return nil, fmt.Errorf("this machine has %s", amount(p.limit))
+func (p *Pool) reserve(class Layout) (*Block, error) {
+	if p.mapped+class.Bytes > p.limit {
+		return nil, fmt.Errorf("%s has %s", p.owner, amount(p.limit))
 	}
-	if err := checkAvailable(class); err != nil {
+	if p.device != nil {
+		return p.reserveOnDevice(class)
+	}
+	if err := checkAvailable(class.Bytes); err != nil {
 		return nil, err
 	}
-	return mapMemory(class, p.guarded)
+	mapping, err := mapMemory(class.Bytes, p.guarded)
+	return &Block{mapping: mapping, class: class}, err
 }
 
 // sweep takes back the blocks of collected buffers.
@@ -171,21 +190,25 @@ func (p *Pool) sweep(wanted int) {
 			p.give(l.slot.block)
 		default:
 			live = append(live, l)
-			p.kept += l.slot.block.class
+			p.kept += l.slot.block.class.Bytes
 		}
 	}
 	clear(p.leases[len(live):])
 	p.leases, p.handedOut = live, 0
 	p.collected = weak.Make(new(Buffer))
-	p.trim(4*max(p.budget(), wanted), 0)
+	p.trim(4*max(p.budget(), wanted), Layout{})
 }
 
 // trim unmaps idle blocks, but for those of one class, until they take no more than keep.
-func (p *Pool) trim(keep, spared int) {
+func (p *Pool) trim(keep int, spared Layout) {
 	for class := range p.idle {
 		for class != spared && p.idleBytes > keep && len(p.idle[class]) > 0 {
-			unmapMemory(p.reuse(class).mapping)
-			p.mapped -= class
+			if block := p.reuse(class); p.device != nil {
+				p.device.Free(block.Handle)
+			} else {
+				unmapMemory(block.mapping)
+			}
+			p.mapped -= class.Bytes
 		}
 	}
 }

@@ -1,0 +1,184 @@
+package gpu
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/gradbook/gradbook/devices/internal/cache"
+	"github.com/gradbook/gradbook/devices/internal/driver"
+	"github.com/gradbook/gradbook/devices/internal/pool"
+	"github.com/gradbook/gradbook/internal/plan"
+)
+
+// cyclesPerWait is how much work is queued, for each lane of the device, before the host waits for it and looks for an
+// interrupt: some tens of milliseconds.
+const cyclesPerWait = 50 << 20
+
+type executable struct {
+	driver    *Driver
+	plan      *plan.Plan
+	module    Module
+	functions []Function
+	// unsaved is the cache's key for a module that did not come from there.
+	unsaved *cache.Key
+	hasRun  atomic.Bool
+	// buffers has the bytes of the memory for temporaries, and holders which of it holds each.
+	buffers, holders []int
+}
+
+// newExecutable has temporaries that are never alive together share a buffer, since OpenCL cannot point into one.
+func newExecutable(d *Driver, p *plan.Plan) *executable {
+	e := &executable{driver: d, plan: p, holders: make([]int, len(p.Temporaries))}
+	first, last := make([]int, len(p.Temporaries)), make([]int, len(p.Temporaries))
+	var order []int
+	for i, k := range p.Kernels {
+		for _, arg := range k.Args {
+			if t := arg.Index; arg.Source == plan.Temporary {
+				if last[t] == 0 {
+					first[t], order = i+1, append(order, t)
+				}
+				last[t] = i + 1
+			}
+		}
+	}
+	var busyUntil []int
+	for _, t := range order {
+		bytes, best := max(p.Temporaries[t].Bytes, 1), -1
+		for b, size := range e.buffers {
+			fits := size == bytes || size > bytes && !d.memory.Guarded()
+			if fits && busyUntil[b] < first[t] && (best < 0 || size < e.buffers[best]) {
+				best = b
+			}
+		}
+		if best < 0 {
+			best, e.buffers, busyUntil = len(e.buffers), append(e.buffers, bytes), append(busyUntil, 0)
+		}
+		e.holders[t], busyUntil[best] = best, last[t]
+	}
+	return e
+}
+
+func (e *executable) Overwrites(output int) bool { return e.plan.Overwrites[output] }
+
+// A run is the state of one Run.
+type run struct {
+	*executable
+	launch *driver.Launch
+	blocks []*pool.Block
+	args   []uint64
+	timers [][]Timer // for each kernel, if they are observed
+	queued int64     // cycles
+}
+
+func (e *executable) Run(ctx context.Context, launch *driver.Launch) (err error) {
+	d, r := e.driver, run{executable: e, launch: launch}
+	d.busy.Add(1)
+	defer func() {
+		for _, block := range r.blocks {
+			d.memory.Give(block)
+		}
+		d.busy.Add(-1)
+	}()
+	for _, bytes := range e.buffers {
+		block, err := d.memory.Take(bytes)
+		if err != nil {
+			return err
+		}
+		r.blocks = append(r.blocks, block)
+	}
+	first := !e.hasRun.Swap(true)
+	if first { // a driver may compile only now
+		d.inCompiler(func() { err = r.all(ctx) })
+	} else {
+		err = r.all(ctx)
+	}
+	d.binaries.ran(e, first)
+	err = cmp.Or(err, r.report())
+	runtime.KeepAlive(e)
+	return err
+}
+
+func (r *run) all(ctx context.Context) (err error) {
+	d := r.driver
+	d.queue.Lock()
+	defer d.queue.Unlock()
+	defer func() { err = cmp.Or(err, d.backend.Finish()) }()
+	patience := int64(cyclesPerWait * d.info.Target.GPU.Units)
+	if !d.info.Target.GPU.Emulated {
+		patience *= int64(d.info.Target.GPU.Warp)
+	}
+	for i := range r.plan.Kernels {
+		if i == r.plan.Commit && i > 0 || r.queued > patience && i < r.plan.Commit {
+			if err := d.backend.Finish(); err != nil {
+				return err
+			}
+			r.queued = 0
+		}
+		if i <= r.plan.Commit && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err := r.kernel(&r.plan.Kernels[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) word(arg plan.Arg) uint64 {
+	switch arg.Source {
+	case plan.Input:
+		return r.launch.InputHandles[arg.Index]
+	case plan.Output:
+		return r.launch.OutputHandles[arg.Index]
+	case plan.Temporary:
+		return r.blocks[r.holders[arg.Index]].Handle
+	}
+	return driver.Slot(r.launch.Scalars[arg.Index], r.plan.Scalars[arg.Index])
+}
+
+func (r *run) kernel(k *plan.Kernel) error {
+	backend, timed := r.driver.backend, r.launch.Observe != nil
+	if timed {
+		r.timers = append(r.timers, nil)
+	}
+	for _, step := range k.Steps {
+		r.args = r.args[:0]
+		for _, slot := range r.plan.Functions[step.Function].Params {
+			r.args = append(r.args, r.word(k.Args[slot]))
+		}
+		timer, err := backend.Launch(r.functions[step.Function], r.args, step.Groups, step.Items, timed)
+		if err != nil {
+			return fmt.Errorf("the kernel %s: %w", k.Name, err)
+		}
+		if r.queued += step.Cycles; timed {
+			r.timers[len(r.timers)-1] = append(r.timers[len(r.timers)-1], timer)
+		}
+	}
+	for _, check := range k.Checks {
+		found := make([]byte, 8)
+		if err := backend.Read(found, Memory{Handle: r.word(plan.Arg{Source: plan.Temporary, Index: check.Temporary})}); err != nil {
+			return err
+		}
+		if err := driver.Verdict(check, found); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// report tells the observer of the kernels that ran, by the device's own clock.
+func (r *run) report() (err error) {
+	for i, timers := range r.timers {
+		k := &r.plan.Kernels[i]
+		timing := driver.Timing{Name: k.Name, Flops: k.Flops, Bytes: k.Bytes, InUse: r.driver.memory.InUse()}
+		for _, timer := range timers {
+			elapsed, failure := timer.Elapsed()
+			timing.Elapsed, err = timing.Elapsed+elapsed, cmp.Or(err, failure)
+		}
+		r.launch.Observe(timing)
+	}
+	return err
+}

@@ -1,0 +1,67 @@
+// Package native calls the functions of a driver's library, which loads when it is first needed.
+package native
+
+import (
+	"fmt"
+	"runtime"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
+)
+
+// Func is a C function that takes integers and pointers.
+type Func struct {
+	Name    string
+	Address uintptr
+}
+
+// Call returns a pointer, or whatever else fills a register.
+//
+//go:uintptrescapes
+func (f Func) Call(args ...uintptr) uintptr {
+	result, _, _ := purego.SyscallN(f.Address, args...)
+	return result
+}
+
+// Status calls a function that returns a C int, which leaves the upper half of its register undefined.
+//
+//go:uintptrescapes
+func (f Func) Status(args ...uintptr) int32 { return int32(f.Call(args...)) }
+
+// Library is never unloaded: drivers start threads and register handlers for exit.
+type Library struct {
+	handle  uintptr
+	missing []string
+}
+
+// Open loads a library by its path, or by its name for the dynamic loader.
+func Open(name string) (*Library, error) {
+	runtime.LockOSThread() // the loader's error message belongs to the thread
+	defer runtime.UnlockOSThread()
+	handle, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	return &Library{handle: handle}, err
+}
+
+// Find leaves a failure for Complete to report.
+func (l *Library) Find(name string) Func {
+	address, err := purego.Dlsym(l.handle, name)
+	if err != nil {
+		l.missing = append(l.missing, name)
+	}
+	return Func{name, address}
+}
+
+// Complete fails if Find has missed a function.
+func (l *Library) Complete() error {
+	if l.missing != nil {
+		return fmt.Errorf("it has no function %s", l.missing[0])
+	}
+	return nil
+}
+
+// CString ends a text with a zero byte.
+func CString(text string) *byte { return unsafe.StringData(text + "\x00") }
+
+// GoString is the text before the first zero byte.
+func GoString(text []byte) string { return unix.ByteSliceToString(text) }
