@@ -11,11 +11,12 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/gputest"
 	"github.com/gradbook/gradbook/tensorlib/pipeline"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
 )
 
-var allDevices = []string{"ref", "cpu", "c"}
+var allDevices = append([]string{"ref"}, gputest.Or("cpu", "c")...)
 
 func agree(t *testing.T, got, want *tensor.Tensor) {
 	t.Helper()

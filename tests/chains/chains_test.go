@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/gputest"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
 )
 
@@ -24,22 +25,23 @@ var (
 
 const (
 	quickChains  = 200
-	quickCChains = 16 // each runs the C compiler
+	quickCChains = 16 // each runs a compiler
 )
 
 func TestChains(t *testing.T) {
-	for _, device := range devices.List() {
-		if device.Name == "ref" || *only != "" && *only != device.Name {
-			continue
-		}
-		t.Run(device.Name, func(t *testing.T) {
-			if device.Err != nil {
-				t.Fatal(device.Err)
+	names := gputest.Or("cpu", "c")
+	if *only != "" {
+		names = []string{*only}
+	}
+	for _, device := range names {
+		t.Run(device, func(t *testing.T) {
+			if _, err := devices.Open(device); err != nil {
+				t.Fatal(err)
 			}
 			chains := *count
 			if chains == 0 {
 				chains = quickChains
-				if device.Name == "c" {
+				if device != "cpu" {
 					chains = quickCChains
 				}
 			}
@@ -48,7 +50,7 @@ func TestChains(t *testing.T) {
 			for range runtime.GOMAXPROCS(0) {
 				workers.Go(func() {
 					for i := int(next.Add(1)); i <= chains; i = int(next.Add(1)) {
-						if checkChain(t, uint64(*first+i-1), device.Name) {
+						if checkChain(t, uint64(*first+i-1), device) {
 							unstable.Add(1)
 						}
 					}

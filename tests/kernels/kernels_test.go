@@ -3,12 +3,14 @@
 package kernels
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"slices"
 	"testing"
 
 	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/gputest"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
 )
 
@@ -167,16 +169,19 @@ func check(t *testing.T, c kernelCase, device string, d tensor.DType, tolerance 
 	}
 }
 
+var allDTypes = flag.Bool("dtypes", false, "run float64 and bfloat16 on the devices that call a compiler too")
+
 func TestAgainstRef(t *testing.T) {
-	for _, variant := range []struct {
-		device    string
-		dtype     tensor.DType
-		tolerance float64
-	}{{"cpu", tensor.Float32, 2e-5}, {"cpu", tensor.Float64, 1e-12}, {"cpu", tensor.BFloat16, 3e-2}, {"c", tensor.Float32, 2e-5}} {
-		for _, c := range cases {
-			t.Run(fmt.Sprint(variant.device, "/", variant.dtype, "/", c.name), func(t *testing.T) {
-				check(t, c, variant.device, variant.dtype, variant.tolerance)
-			})
+	tolerances := map[tensor.DType]float64{tensor.Float32: 2e-5, tensor.Float64: 1e-12, tensor.BFloat16: 3e-2}
+	for _, device := range gputest.Or("cpu", "c") {
+		dtypes := []tensor.DType{tensor.Float32}
+		if device == "cpu" || *allDTypes {
+			dtypes = append(dtypes, tensor.Float64, tensor.BFloat16)
+		}
+		for _, d := range dtypes {
+			for _, c := range cases {
+				t.Run(fmt.Sprint(device, "/", d, "/", c.name), func(t *testing.T) { check(t, c, device, d, tolerances[d]) })
+			}
 		}
 	}
 }
@@ -184,8 +189,8 @@ func TestAgainstRef(t *testing.T) {
 // Threads take tasks in another order each time, which must not show in the last bit.
 func TestResultsRepeat(t *testing.T) {
 	for _, c := range cases {
-		first, _ := evaluate(c, "cpu", tensor.Float32)
-		again, _ := evaluate(c, "cpu", tensor.Float32)
+		first, _ := evaluate(c, gputest.Or("cpu")[0], tensor.Float32)
+		again, _ := evaluate(c, gputest.Or("cpu")[0], tensor.Float32)
 		for i := range first {
 			if found := difference(again[i], first[i], 0); found != "" {
 				t.Errorf("%s: %s", c.name, found)

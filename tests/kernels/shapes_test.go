@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/gradbook/gradbook/internal/gputest"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
 )
 
@@ -96,9 +97,9 @@ func TestRandomShapes(t *testing.T) {
 		for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 			t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
 				if c := rapid.Custom(draw).Example(seed); seed%3 == 2 {
-					check(t, c, "cpu", tensor.Float64, 1e-10)
+					check(t, c, gputest.Or("cpu")[0], tensor.Float64, 1e-10)
 				} else {
-					check(t, c, "cpu", tensor.Float32, 1e-3)
+					check(t, c, gputest.Or("cpu")[0], tensor.Float32, 1e-3)
 				}
 			})
 		}

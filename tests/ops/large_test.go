@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/gradbook/gradbook/internal/gputest"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
 )
 
@@ -21,7 +22,7 @@ func pattern(device string) *tensor.Tensor {
 }
 
 func TestPast32Bits(t *testing.T) {
-	for _, device := range []string{"cpu", "c"} {
+	for _, device := range gputest.Or("cpu", "c") {
 		x := pattern(device)
 		if *large {
 			x.Realize()

@@ -11,17 +11,17 @@ import (
 	"testing"
 
 	"github.com/gradbook/gradbook/devices"
+	"github.com/gradbook/gradbook/internal/gputest"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
 )
 
-var all = flag.Bool("all", false, "run all of the wide cases on the c device too, which takes minutes")
+var all = flag.Bool("all", false, "run all of the wide cases on the devices that call a compiler too, which takes minutes")
 
-// cSample is how many wide cases there are for each that the C compiler is run on by default.
+// cSample is how many wide cases there are for each that such a device runs by default.
 const cSample = 40
 
 func TestOperators(t *testing.T) {
-	for _, info := range devices.List() {
-		device := info.Name
+	for _, device := range gputest.Or("cpu", "c", "ref") {
 		t.Run(device, func(t *testing.T) {
 			if err := devices.SetDefault(device); err != nil {
 				t.Fatal(err)
@@ -32,7 +32,7 @@ func TestOperators(t *testing.T) {
 					t.Fatal(err)
 				}
 				for i, c := range cases {
-					if device == "c" && file > 0 && i%cSample != 0 && !*all && !shufflesDoubles(c) {
+					if device != "cpu" && device != "ref" && file > 0 && i%cSample != 0 && !*all && !shufflesDoubles(c) {
 						continue
 					}
 					t.Run(c.Name, func(t *testing.T) {

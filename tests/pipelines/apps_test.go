@@ -4,6 +4,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/gradbook/gradbook/internal/gputest"
 	"github.com/gradbook/gradbook/tensorlib/pipeline"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
 )
@@ -25,7 +26,7 @@ func TestAppsAgreeWithRef(t *testing.T) {
 			for _, schedule := range []func(){a.manual, automatic} {
 				a.result.ClearSchedule()
 				schedule()
-				for _, device := range []string{"cpu", "c"} {
+				for _, device := range gputest.Or("cpu", "c") {
 					for i, got := range a.result.Compile(a.shape, in).Call(picture.To(device)).Float64s() {
 						if !(math.Abs(got-want[i]) <= 1e-6*math.Abs(want[i])) {
 							t.Fatalf("on %s, element %d is %v, want %v, with\n%s", device, i, got, want[i], a.result.ScheduleSource())

@@ -118,7 +118,7 @@ func TestAProgramShowsEachForm(t *testing.T) {
 		}
 	}
 	_, err := k.For("arm")
-	mentions(t, err, "avx2, avx512 and c")
+	mentions(t, err, "avx2, avx512, c, opencl and cuda")
 }
 
 func TestEveryListingEndsInItsReturn(t *testing.T) {
@@ -134,24 +134,21 @@ func TestEveryListingEndsInItsReturn(t *testing.T) {
 	}
 }
 
-func TestProgramsRunOnEveryDevice(t *testing.T) {
+func TestProgramsRunOnEveryDeviceOfTheHost(t *testing.T) {
 	want := onRef(rectified, data(6, 9), data(9, 8))
-	for _, info := range devices.List() {
-		if info.Err != nil {
-			continue
-		}
-		p := must(only(t, rectified(data(6, 9).To(info.Name), data(9, 8).To(info.Name))).Lower(compiler.Upcast(1, 4), compiler.Thread(0, 3)))
+	for _, device := range []string{"cpu", "c", "ref"} {
+		p := must(only(t, rectified(data(6, 9).To(device), data(9, 8).To(device))).Lower(compiler.Upcast(1, 4), compiler.Thread(0, 3)))
 		var callers sync.WaitGroup
 		for range 3 {
 			callers.Go(func() {
-				if got := tensor.Run(p)[0]; got.Device() != info.Name || !slices.Equal(got.Shape(), []int{6, 8}) || !slices.Equal(got.Float64s(), want) {
-					t.Errorf("%s gives %v", info.Name, got)
+				if got := tensor.Run(p)[0]; got.Device() != device || !slices.Equal(got.Shape(), []int{6, 8}) || !slices.Equal(got.Float64s(), want) {
+					t.Errorf("%s gives %v", device, got)
 				}
 			})
 		}
 		callers.Wait()
-		if elapsed, err := devices.Time(p); (info.Name == "ref") != (err != nil) || err == nil && elapsed <= 0 {
-			t.Errorf("on %s it takes %v (%v)", info.Name, elapsed, err)
+		if elapsed, err := devices.Time(p); (device == "ref") != (err != nil) || err == nil && elapsed <= 0 {
+			t.Errorf("on %s it takes %v (%v)", device, elapsed, err)
 		}
 	}
 }
@@ -160,7 +157,7 @@ func TestWorkGroupsHaveNoTimeOrSource(t *testing.T) {
 	p := must(only(t, data(8).Exp()).Lower(compiler.Local(0, 2)))
 	_, timing := devices.Time(p)
 	_, printing := p.Source()
-	mentions(t, errors.Join(timing, printing, devices.Use(p)), "whose time says nothing", "has no source", "no device can use it")
+	mentions(t, errors.Join(timing, printing, devices.Use(p)), "whose time says nothing", "has no source", "cannot use it")
 }
 
 func TestAPipelineIsAKernelToo(t *testing.T) {
