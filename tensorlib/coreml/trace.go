@@ -31,7 +31,7 @@ func (p *Program) Trace(name string, fn any, examples ...*tensor.Tensor) error {
 		f, device := p.draft(name), ops.DefaultDevice()
 		var inputs []trace.Input
 		for i, example := range examples {
-			d, shape := example.DType(), example.Shape()
+			d, shape := ops.ValueOf(example).DType, example.Shape()
 			if !trace.Supports(d) {
 				ops.Fail("Input", "Core ML lacks arithmetic in %v; Cast the example to tensor.Float32 or tensor.Int32", d)
 			}

@@ -39,7 +39,7 @@ func Batches(x, y *tensor.Tensor, size int, options ...BatchOption) func(yield f
 	return func(yield func(x, y *tensor.Tensor) bool) {
 		var order *tensor.Tensor
 		if shuffle {
-			order = tensor.RandPerm(rows).To(x.Device()).Realize()
+			order = tensor.RandPerm(rows).To(x.Device())
 		}
 		cut := func(t *tensor.Tensor, start, stop int) *tensor.Tensor {
 			if t == nil {
@@ -47,7 +47,7 @@ func Batches(x, y *tensor.Tensor, size int, options ...BatchOption) func(yield f
 			}
 			t.Realize() // or each batch would compute all of t again
 			if shuffle {
-				return t.IndexSelect(0, order.Slice(0, start, stop))
+				return t.IndexSelect(0, order.Slice(0, start, stop).To(t.Device()))
 			}
 			return t.Slice(0, start, stop)
 		}

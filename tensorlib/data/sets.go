@@ -37,8 +37,8 @@ func (s *Set) String() string {
 
 // Shuffled returns the set in a new order, drawn from the generator that tensor.Seed sets.
 func (s *Set) Shuffled() *Set {
-	order := tensor.RandPerm(s.Len()).To(s.Images.Device())
-	return s.picked(func(t *tensor.Tensor) *tensor.Tensor { return t.IndexSelect(0, order) })
+	order := tensor.RandPerm(s.Len())
+	return s.picked(func(t *tensor.Tensor) *tensor.Tensor { return t.IndexSelect(0, order.To(t.Device())) })
 }
 
 func (s *Set) picked(pick func(*tensor.Tensor) *tensor.Tensor) *Set {

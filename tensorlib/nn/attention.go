@@ -3,6 +3,7 @@ package nn
 import (
 	"math"
 
+	"github.com/gradbook/gradbook/internal/dtype"
 	"github.com/gradbook/gradbook/tensorlib/internal/step"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
 )
@@ -126,7 +127,9 @@ func (a *MultiheadAttention) ForwardCached(x *tensor.Tensor, cache *KVCache) *te
 	case cache.layer == nil:
 		shape := k.Shape()
 		shape[len(shape)-2] = cache.capacity
-		empty := func() *tensor.Tensor { return tensor.Zeros(shape...).Cast(k.DType()).To(k.Device()).Realize() }
+		empty := func() *tensor.Tensor {
+			return tensor.Zeros(shape...).Cast(dtype.Element(k.DType())).To(k.Device()).Realize()
+		}
 		cache.keys, cache.values, cache.layer = empty(), empty(), a
 	}
 	y := step.Attend(q.Detach(), k.Detach(), v.Detach(), cache.keys, cache.values, cache.length)

@@ -15,7 +15,7 @@ func ClipGradNorm(params []*tensor.Tensor, limit float64) *tensor.Tensor {
 		if grad := step.Grad(p); grad != nil {
 			sum := grad.Cast(param{Tensor: p}.workingType()).Square().Sum()
 			if squares != nil {
-				sum = sum.Add(squares)
+				sum = sum.To(squares.Device()).Add(squares)
 			}
 			clipped, squares = append(clipped, p), sum
 		}
@@ -26,7 +26,7 @@ func ClipGradNorm(params []*tensor.Tensor, limit float64) *tensor.Tensor {
 	norm := squares.Sqrt()
 	scale := norm.Add(1e-6).Reciprocal().Mul(limit).Minimum(1)
 	for _, p := range clipped {
-		p.SetGrad(step.Grad(p).Mul(scale))
+		p.SetGrad(step.Grad(p).Mul(scale.To(p.Device())))
 	}
 	step.Include(clipped[0], norm)
 	return norm

@@ -55,6 +55,7 @@ type convolution struct {
 	result                       DType
 	groups                       int
 	strides, paddings, dilations []int
+	inImages                     bool // see ImageConv2D
 }
 
 func (t *Tensor) convolution(op string, spatial int, weight *Tensor, options []Option, extra string) convolution {
@@ -94,6 +95,9 @@ func (c *convolution) needChannels(channels int) {
 func (c *convolution) finish(primitive graph.Op, shape []int) *Tensor {
 	checkSize(c.op, shape)
 	y := autodiff.Convolve(primitive, c.x, c.w, shape, slices.Concat([]int{c.groups}, c.strides, c.paddings, c.dilations))
+	if c.inImages {
+		y = y.Through(featureMapGradient, unchanged)
+	}
 	if bias := c.operand("Bias", y); bias != nil {
 		if !c.has("Accumulator") {
 			sameDType(c.op, c.input, bias)
@@ -108,6 +112,11 @@ func (c *convolution) finish(primitive graph.Op, shape []int) *Tensor {
 
 func (t *Tensor) conv(op string, spatial int, weight *Tensor, options []Option) *Tensor {
 	c := t.convolution(op, spatial, weight, options, "SamePadding")
+	return c.correlate()
+}
+
+func (c *convolution) correlate() *Tensor {
+	op, spatial := c.op, len(c.strides)
 	c.needChannels(c.w.Dim(1) * c.groups)
 	same := c.has("SamePadding")
 	if same && (c.has("Padding") || slices.Max(c.strides) > 1) {

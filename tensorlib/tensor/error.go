@@ -20,6 +20,7 @@ type Error struct {
 	cause error
 }
 
+// Error is the operator, the message and the hint in one line.
 func (e *Error) Error() string {
 	if e.Hint == "" {
 		return e.Op + ": " + e.Msg
@@ -93,6 +94,9 @@ func ownShape(op string, shape []int) []int {
 }
 
 func checkDType(op string, d DType) {
+	if d.IsImage() {
+		panic(mistake(op, "needs an element type, not the image %v", d).hint("use tensor.Float32, and Cast the result"))
+	}
 	if !dtype.Valid(d) {
 		panic(mistake(op, "%v is not an element type", d).hint("use one such as tensor.Float32"))
 	}

@@ -45,7 +45,7 @@ func (t *Tensor) SetGrad(gradient *Tensor) {
 		v.SetGradient(nil)
 		return
 	}
-	v.SetGradient(conform("SetGrad", gradient, v))
+	v.SetGradient(conform("SetGrad", gradient, v).Convert(v.DType))
 }
 
 // ZeroGrad forgets t's gradient.

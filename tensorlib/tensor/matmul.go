@@ -10,7 +10,7 @@ import (
 // the result. An accumulator of zero stands for the default.
 func factors(op string, accumulator DType, a, b *value) (x, y *value, result DType) {
 	if accumulator != 0 {
-		return a.Cast(accumulator), b.Cast(accumulator), accumulator
+		return a.Convert(accumulator), b.Convert(accumulator), accumulator
 	}
 	sameDType(op, a, b)
 	return needNumbers(op, a).Widen(), b.Widen(), a.DType

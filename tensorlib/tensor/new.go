@@ -87,7 +87,7 @@ func filled(op string, fill *value, shape []int) *Tensor {
 
 func filledLike(op string, t *Tensor, fill func(DType) *value) *Tensor {
 	v := t.current(op)
-	return wrap(op, fill(v.DType).Expand(v.Shape).On(v.Device))
+	return wrap(op, fill(v.DType).Expand(v.Shape).On(v.Device).Convert(v.Lasting()))
 }
 
 // Zeros is a Float32 tensor of zeros.

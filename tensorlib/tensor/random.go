@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"github.com/gradbook/gradbook/internal/dtype"
 	"github.com/gradbook/gradbook/internal/graph"
 	"github.com/gradbook/gradbook/tensorlib/internal/autodiff"
 	"github.com/gradbook/gradbook/tensorlib/internal/keys"
@@ -44,7 +45,7 @@ func random(op string, draw func(DType, []int) *value, shape []int) *Tensor {
 
 func randomLike(op string, draw func(DType, []int) *value, t *Tensor) *Tensor {
 	v := needFloat(op, t.current(op))
-	return wrap(op, draw(v.DType, v.Shape).On(v.Device))
+	return wrap(op, draw(dtype.Channel(v.Lasting()), v.Shape).On(v.Device).Convert(v.Lasting()))
 }
 
 // Rand is Float32 numbers that are uniform in [0, 1).

@@ -6,6 +6,7 @@ import (
 
 	"github.com/x448/float16"
 
+	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/tensorlib/internal/autodiff"
 )
 
@@ -64,16 +65,18 @@ func decode[T goNumber](out []T, d DType, b []byte) {
 	}
 }
 
-// largeSlice is the size in bytes from which a slice is worth a question to the device's memory pool first.
+// largeSlice is the size in bytes from which a slice is worth a question to the host's memory pool first.
 const largeSlice = 1 << 30
 
 // makeSlice turns a lack of memory, which would end the process in make, into an error.
-func makeSlice[T goNumber](op string, beside *value, count int) []T {
+func makeSlice[T goNumber](op string, count int) []T {
 	checkSize(op, []int{count})
 	if bytes := count * int(unsafe.Sizeof(T(0))); bytes >= largeSlice {
-		trial, err := beside.Device.Upload(Uint8, []int{bytes}, func([]byte) {})
+		host, err := devices.Open("ref")
 		check(op, err)
-		beside.Device.Free(trial)
+		trial, err := host.Upload(Uint8, []int{bytes}, func([]byte) {})
+		check(op, err)
+		host.Free(trial)
 	}
 	return make([]T, count)
 }
@@ -81,7 +84,7 @@ func makeSlice[T goNumber](op string, beside *value, count int) []T {
 func readAs[T goNumber](op string, v *value) []T {
 	var out []T
 	read(op, v, func(b []byte) {
-		out = makeSlice[T](op, v, v.Size())
+		out = makeSlice[T](op, v.Size())
 		decode(out, v.DType, b)
 	})
 	return out

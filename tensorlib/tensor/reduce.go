@@ -135,7 +135,7 @@ func (t *Tensor) SumKeep(axes ...int) *Tensor { return t.reduce("SumKeep", sum, 
 func (t *Tensor) SumAs(accumulator DType, axes ...int) *Tensor {
 	checkAccumulator("SumAs", accumulator)
 	return t.reduce("SumAs", func(_ string, v *value, axes []int) *value {
-		return v.Cast(accumulator).Reduce(graph.Add, axes...)
+		return v.Convert(accumulator).Reduce(graph.Add, axes...)
 	}, false, axes)
 }
 

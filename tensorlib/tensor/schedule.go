@@ -36,7 +36,7 @@ func Run(program *compiler.Program) []*Tensor {
 	check(op, err)
 	results := make([]*Tensor, len(nodes))
 	for i, n := range nodes {
-		results[i] = wrap(op, &autodiff.Value{Node: n, Device: device})
+		results[i] = wrap(op, autodiff.Of(n, device))
 	}
 	return results
 }

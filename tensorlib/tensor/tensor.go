@@ -12,6 +12,7 @@ import (
 
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/dtype"
+	"github.com/gradbook/gradbook/internal/graph"
 	"github.com/gradbook/gradbook/tensorlib/internal/autodiff"
 )
 
@@ -20,7 +21,7 @@ type Tensor autodiff.Handle
 
 type value = autodiff.Value
 
-// DType is an element type. Values are comparable and print in lower case.
+// DType is an element type, or an image: see ImageF. Values are comparable and print in lower case.
 type DType = dtype.DType
 
 // The element types.
@@ -97,8 +98,8 @@ func (t *Tensor) Dim(axis int) int {
 // Size is the number of elements.
 func (t *Tensor) Size() int { return t.current("Size").Size() }
 
-// DType is the element type.
-func (t *Tensor) DType() DType { return t.current("DType").DType }
+// DType is the element type. That of an image which the tensor does not fill becomes Float32 when it is realized or read.
+func (t *Tensor) DType() DType { return t.current("DType").Declared() }
 
 // Device names where the tensor is computed and stored.
 func (t *Tensor) Device() string { return t.current("Device").Device.Name() }
@@ -115,9 +116,13 @@ func move(v *value, target *devices.Device) *value {
 		return v
 	}
 	var moved *value
-	read("To", v, func(data []byte) {
-		moved = upload("To", target, v.DType, v.Shape, func(b []byte) { copy(b, data) })
-	})
+	if p := v.Packing(); p != nil {
+		moved = autodiff.Packed(p.Moved(func(part *value) *value { return move(part, target) }))
+	} else {
+		read("To", v, func(data []byte) {
+			moved = upload("To", target, v.Lasting(), v.Shape, func(b []byte) { copy(b, data) })
+		})
+	}
 	back := &autodiff.Rule{Gradient: func(s *autodiff.Step, g *value) *value { return move(g, s.Device) }}
 	return autodiff.Define(back, moved, nil, v)
 }
@@ -133,7 +138,7 @@ func (t *Tensor) Realize() *Tensor {
 func (t *Tensor) realized(op string) *value {
 	v, err := t.handle().Realize(t.current(op))
 	check(op, err)
-	return v
+	return t.handle().Resolve(v)
 }
 
 // Realize computes several tensors in one plan, which does the work that they share once.
@@ -145,12 +150,15 @@ func Realize(tensors ...*Tensor) {
 		}
 	}
 	check("Realize", autodiff.Compute(values...))
+	for _, t := range tensors {
+		t.handle().Resolve(t.current("Realize"))
+	}
 }
 
 // Contiguous returns the tensor as a value that is stored in row-major order: nothing fuses across it.
 func (t *Tensor) Contiguous() *Tensor {
 	v := t.use("Contiguous")
-	if !v.Computed() {
+	if !v.Computed() && v.Op != graph.Contiguous {
 		v = v.Contiguous()
 	}
 	return wrap("Contiguous", v)
@@ -162,11 +170,12 @@ func (t *Tensor) Clone() *Tensor { return wrap("Clone", t.use("Clone").Contiguou
 // Assign makes t hold a value, broadcast and cast to t's shape and dtype, and returns t. Tensors that were built
 // from t before keep their meaning. No gradient flows into the value, and a parameter stays a parameter.
 func (t *Tensor) Assign(value *Tensor) *Tensor {
-	t.handle().Assign(conform("Assign", value, t.current("Assign")))
+	old := t.current("Assign")
+	t.handle().Assign(conform("Assign", value, old).Convert(old.Lasting()))
 	return t
 }
 
-// conform gives a tensor the shape and dtype of the value that it will stand in for.
+// conform gives a tensor the shape and element type of the value that it will stand in for.
 func conform(op string, t *Tensor, like *value) *value {
 	v := t.useWith(op, like).Detach()
 	if kindOf(v.DType) > kindOf(like.DType) {

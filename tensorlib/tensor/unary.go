@@ -3,6 +3,7 @@ package tensor
 import (
 	"math"
 
+	"github.com/gradbook/gradbook/internal/dtype"
 	"github.com/gradbook/gradbook/internal/graph"
 	"github.com/gradbook/gradbook/tensorlib/internal/autodiff"
 )
@@ -32,17 +33,19 @@ func (t *Tensor) rounded(op string, primitive graph.Op) *Tensor {
 }
 
 // Cast converts the elements. A float becomes an integer by dropping its fraction, and NaN becomes 0.
+// The dtype may be an image: see ImageF.
 func (t *Tensor) Cast(d DType) *Tensor {
-	checkDType("Cast", d)
-	return wrap("Cast", t.use("Cast").Cast(d))
+	checkDType("Cast", dtype.Element(d))
+	return wrap("Cast", t.use("Cast").Convert(d).Stored())
 }
 
 // Bitcast reads the same bytes as another dtype. If the sizes differ, so does the extent of the last axis.
+// The bytes of an image are those of its values as Float32.
 func (t *Tensor) Bitcast(d DType) *Tensor {
 	const op = "Bitcast"
 	checkDType(op, d)
 	v := t.use(op)
-	if v.DType == Bool {
+	if v = v.Convert(v.DType); v.DType == Bool {
 		v = v.Cast(Uint8)
 	}
 	if d == Bool {

@@ -51,6 +51,19 @@ func pack(scheme Scheme, d tensor.DType, shape []int, codes, table *tensor.Tenso
 	return wrap(autodiff.Packed(p))
 }
 
+// Moved is p with its parts on another device.
+func (p *packed) Moved(move func(*autodiff.Value) *autodiff.Value) autodiff.Packing {
+	moved := *p
+	moved.table, moved.fields = move(p.table), nil
+	for _, f := range p.fields {
+		if f.words = move(f.words); f.shifts != nil {
+			f.shifts = move(f.shifts)
+		}
+		moved.fields = append(moved.fields, f)
+	}
+	return &moved
+}
+
 // read is the field of each code, [rows columns], with its sign extended if it has one.
 func (f field) read(rows int, signed bool) *autodiff.Value {
 	if f.width == 8 {

@@ -5,7 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/gradbook/gradbook/internal/dtype"
 	"github.com/gradbook/gradbook/tensorlib/internal/autodiff"
+	"github.com/gradbook/gradbook/tensorlib/internal/step"
 	"github.com/gradbook/gradbook/tensorlib/nn"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
 )
@@ -54,7 +56,7 @@ func (s Scheme) String() string {
 }
 
 // Quantize rounds a tensor of floats, and returns one of the same shape and dtype that stays packed in memory.
-// Any operator takes it, and unpacks it within its own kernel. No gradient flows back to t.
+// Any operator takes it, and unpacks it within its own kernel. No gradient flows back to t. An image gives Float32.
 func Quantize(t *tensor.Tensor, scheme Scheme) *tensor.Tensor {
 	return quantize("Quantize", "the tensor", t, scheme)
 }
@@ -70,7 +72,7 @@ func QuantizeModel(model any, scheme Scheme) {
 	}
 	for p, q := range packed {
 		nn.Freeze([]*tensor.Tensor{p})
-		p.Assign(q)
+		step.Replace(p, q)
 	}
 }
 
@@ -100,7 +102,7 @@ func quantize(op, role string, t *tensor.Tensor, scheme Scheme) *tensor.Tensor {
 		codes, table = roundBlocks(wrap(valueOf(op, role, matrix).Deferred()), scheme)
 		needFinite(table)
 	}
-	return pack(scheme, t.DType(), t.Shape(), codes, table)
+	return pack(scheme, dtype.Element(t.DType()), t.Shape(), codes, table)
 }
 
 // matrixOf is the rows of a shape, and their length. A vector is one row.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/gradbook/gradbook/internal/dtype"
 	"github.com/gradbook/gradbook/internal/files"
 	"github.com/gradbook/gradbook/internal/interrupt"
 	"github.com/gradbook/gradbook/tensorlib/internal/raw"
@@ -32,6 +33,7 @@ type SaveOptions struct {
 
 // Save writes tensors in the format that the name ends with: .safetensors, .npz, or .safetensors.index.json for
 // an index with shards beside it. Quantised tensors stay packed in safetensors, and are unpacked for NumPy.
+// An image is saved as Float32.
 func Save(path string, tensors map[string]*tensor.Tensor) error {
 	return about(path, save("Save", path, formatOfName(path), tensors, SaveOptions{}))
 }
@@ -105,7 +107,7 @@ func save(op, path string, kind format, tensors map[string]*tensor.Tensor, optio
 
 func sinkOf(ctx context.Context, name string, t *tensor.Tensor) (array.Sink, error) {
 	t = t.Detach() // a handle that no other goroutine can point at another shape or dtype
-	sink := array.Sink{Header: array.Header{Name: name, DType: t.DType(), Shape: t.Shape()}}
+	sink := array.Sink{Header: array.Header{Name: name, DType: dtype.Element(t.DType()), Shape: t.Shape()}}
 	if !utf8.ValidString(name) {
 		return sink, fmt.Errorf("the name %q is not UTF-8", name)
 	}

@@ -196,7 +196,7 @@ func computeOnHost(v *Value) bool {
 		}
 		source = zeros.Node
 	}
-	if !source.Computed() {
+	if !source.Computed() || source.Image != v.Image {
 		return false
 	}
 	graph.Publish([]*graph.Node{v.Node}, []graph.Storage{source.Storage()})

@@ -22,8 +22,9 @@ const manyPieces = 8
 
 func (e *entry) hasGradient() bool { return e.gradient != nil || e.pieces != nil }
 
+// add adds to the gradient, which is never an image.
 func (e *entry) add(part *Value) {
-	if part = part.On(e.record.Device); e.gradient != nil {
+	if part = part.Convert(part.DType).On(e.record.Device); e.gradient != nil {
 		part = e.gradient.Add(part)
 	}
 	e.gradient = part

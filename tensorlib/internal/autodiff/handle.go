@@ -14,7 +14,7 @@ type Handle struct{ value atomic.Pointer[Value] }
 
 // NewHandle hands a value to the user. It computes the value if its graph has grown too large.
 func NewHandle(v *Value) (*Handle, error) {
-	if !v.deferred && !v.eager && !v.Computed() && v.packing == nil {
+	if v = v.settled(); !v.deferred && !v.eager && !v.Computed() && v.packing == nil {
 		var err error
 		if v, err = bounded(v); err != nil {
 			return nil, err

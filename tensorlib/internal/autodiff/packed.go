@@ -4,6 +4,8 @@ package autodiff
 type Packing interface {
 	// Unpack builds a new expression of the stored parts, which gives the same elements each time.
 	Unpack() *Value
+	// Moved is the same packing with each stored part replaced by what move makes of it.
+	Moved(move func(part *Value) *Value) Packing
 }
 
 // Packed is a value that is never stored in full. Each use of it gets an expression of its own, which fuses into

@@ -20,23 +20,29 @@ type Value struct {
 	tape     *record // nil if no gradient flows back from here
 	pending  *effect // what is computed along with the value
 	backlog  backlog
-	eager    bool // computed when it is first used as an operand
-	deferred bool // see Deferred
 	packing  Packing
-	symbolic bool // see Placeholder
+	wish     dtype.DType // the image that it is stored as if it fills that, or zero
+	eager    bool        // computed when it is first used as an operand
+	deferred bool        // see Deferred
+	symbolic bool        // see Placeholder
 }
 
 // clock numbers values in the order of their making.
 var clock atomic.Int64
 
-// Upload makes a value from what fill writes.
+// Upload makes a value from what fill writes, which is Float32 for an image.
 func Upload(device *devices.Device, d dtype.DType, shape []int, fill func([]byte)) (*Value, error) {
 	n, err := device.Upload(d, shape, fill)
 	if err != nil {
 		return nil, err
 	}
 	allocated.Add(int64(n.Bytes()))
-	return &Value{Node: n, Device: device}, nil
+	return Of(n, device), nil
+}
+
+// Of is a node as a value that is not on the tape.
+func Of(n *graph.Node, device *devices.Device) *Value {
+	return &Value{Node: n, Device: device, wish: n.Image}
 }
 
 // build makes a value that is not on the tape.
@@ -49,11 +55,17 @@ func build(operation graph.Operation, args ...*Value) *Value {
 		if v.Device == nil {
 			v.Device = arg.Device
 		}
+		if arg.wish != 0 {
+			v.wish = preferred(operation.Size(), v.wish, arg.wish)
+		}
 		if !arg.Computed() {
 			v.pending = join(v.pending, arg.pending)
 			v.deferred = v.deferred || arg.deferred
 			v.symbolic = v.symbolic || arg.symbolic
 		}
+	}
+	if v.wish != 0 && rearranges(operation.Op) && args[0].Image == v.wish {
+		operation.Image = v.wish
 	}
 	v.Node = graph.New(operation, nodes...)
 	v.backlog = estimate(operation.Op, args)

@@ -53,7 +53,7 @@ func replacement(op string, target, t *tensor.Tensor) *autodiff.Value {
 	if !slices.Equal(old.Shape, v.Shape) || old.Device != v.Device {
 		panic(&tensor.Error{Op: op, Msg: fmt.Sprintf("%v on %s cannot replace %v on %s", v.Shape, v.Device.Name(), old.Shape, old.Device.Name())})
 	}
-	return v.Cast(old.DType)
+	return v.Convert(old.Lasting())
 }
 
 // Grad is a parameter's gradient, or nil. Unlike the tensor's own Grad, it stays lazy when it is used, so that
@@ -127,5 +127,5 @@ func written(op string, cache, patch *tensor.Tensor, position int) autodiff.Chan
 		panic(&tensor.Error{Op: op, Hint: "make a larger cache, or reset it",
 			Msg: fmt.Sprintf("%d positions from %d on do not fit a cache of %d", rows.Dim(axis), position, old.Dim(axis))})
 	}
-	return autodiff.Change{Handle: handle(cache), Value: old.Update(axis, autodiff.Offset(position), rows)}
+	return autodiff.Change{Handle: handle(cache), Value: old.Update(axis, autodiff.Offset(position), rows).Convert(old.DType)}
 }

@@ -109,7 +109,7 @@ func Upload(device *devices.Device, l *mil.Literal) *tensor.Tensor {
 // Download computes a tensor and makes a literal of it. Values that the element type cannot hold are an error.
 func Download(t *tensor.Tensor, e mil.Element) (l *mil.Literal, err error) {
 	of := mil.Type{Element: e, Shape: t.Shape()}
-	if twins[e] != t.DType() {
+	if twins[e] != ValueOf(t).DType {
 		return mil.FromNumbers(of, t.Float64s())
 	}
 	err = raw.Read(t, func(b []byte) error {

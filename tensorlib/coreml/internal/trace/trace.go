@@ -150,7 +150,7 @@ func (l *lowering) reshape(v *mil.Var, shape []int) *mil.Var {
 
 // fold is a constant term as a tensor.
 func (l *lowering) fold(t *term) *tensor.Tensor {
-	return ops.Wrap(&autodiff.Value{Node: t.node, Device: l.device})
+	return ops.Wrap(autodiff.Of(t.node, l.device))
 }
 
 // scalar gives the value of a constant term of one element.
