@@ -89,6 +89,9 @@ func (o *origin) kernel(index int, t target.Target) *Kernel {
 	for i, slot := range append(written, read...) {
 		arg := def.Args[slot]
 		value := o.value(arg)
+		if t.GPU.HoldsImage(value.Image) {
+			value.DType = value.Image
+		}
 		k.Buffers = append(k.Buffers, Buffer{slotName(slot), arg.String(), value.DType, slices.Clone(value.Shape), i < len(written)})
 	}
 	if !opts.Steers(def) {

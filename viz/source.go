@@ -9,8 +9,8 @@ import (
 	"github.com/gradbook/gradbook/viz/internal/page"
 )
 
-// Source shows each kernel's code, as assembly, C, OpenCL C or CUDA C, opened at its busiest loop. View.For chooses
-// the language. It takes what Graph takes.
+// Source shows each kernel's code, as assembly, C, OpenCL C or CUDA C. A CPU's opens at its busiest loop.
+// View.For chooses the language. It takes what Graph takes.
 func Source(subjects ...any) *View { return newView("Source", subjects, drawSource) }
 
 func drawSource(kernels []kernel) drawing {
@@ -28,6 +28,10 @@ func drawSource(kernels []kernel) drawing {
 		if a.Language == anatomy.Assembly {
 			remark += " for " + a.Target
 		}
-		return page.Fold(len(seen) <= 3, k.title(remark), listing.Source(code, maxKernelView))
+		show := listing.Source
+		if a.Language == anatomy.OpenCL || a.Language == anatomy.CUDA { // most of its loops are the grid
+			show = listing.Code
+		}
+		return page.Fold(len(seen) <= 3, k.title(remark), show(code, maxKernelView))
 	})}
 }

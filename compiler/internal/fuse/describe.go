@@ -1,6 +1,7 @@
 package fuse
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +28,7 @@ func (f *Fusion) Describe(i int, scalars []graph.Number) (class string, list []a
 	places := map[*node]int{}
 	class = k.group.class.String()
 	for _, n := range reached {
-		out := anatomy.Node{DType: n.DType, Shape: n.Shape}
+		out := anatomy.Node{DType: cmp.Or(n.Image, n.DType), Shape: n.Shape}
 		if n.memory != nil {
 			out.Value = n.memory.String()
 		} else if n.Op == graph.Input {
