@@ -22,6 +22,19 @@ def test_first_tutorial(play):
     expect(notebook.outputs.locator("table", has_text="GFLOP/s").first).to_be_visible()
 
 
+def test_views_of_the_compiler(play):
+    notebook = play("08-graph-to-machine-code.ipynb")
+
+    def view(magic):
+        return notebook.cells.filter(has=notebook.page.locator(".cm-content", has_text=magic)).first.locator(".jp-OutputArea")
+
+    for magic, text in {"%%graph": "matmul", "%%schedule": "kernel 1", "%%passes": "peel edges", "%%profile": "GFLOP/s"}.items():
+        expect(view(magic).locator("[data-mime-type='text/html'], [data-mime-type^='image/']").first).to_be_visible()
+        expect(view(magic)).to_contain_text(text)
+    expect(view("%%source").get_by_text("vfmadd231ps").first).to_be_visible()
+    assert len([size for size in drawings(notebook) if size[0] > 200 and size[1] > 50]) >= 2
+
+
 def test_completion(open_notebook):
     notebook = open_notebook(FIRST)
     cell = notebook.type_in_new_cell("tensor.Rand(2, 2).Soft")

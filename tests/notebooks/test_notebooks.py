@@ -59,6 +59,16 @@ def test_asserts_something(name):
     assert re.search(r"\bpanic\((?!err\))", code)
 
 
+@pytest.mark.parametrize("name", COURSE)
+def test_links_stay_in_the_course_and_lead_on(name):
+    """The tutorials are written out without the rest of the tree."""
+    text = "\n".join(cell.source for cell in read(name).cells if cell.cell_type == "markdown")
+    links = set(re.findall(r"\]\((?!https://)(.*?)\)", text))
+    course = [f"{other}.ipynb" for other in COURSE]
+    assert links <= set(course)
+    assert set(course[COURSE.index(name) + 1 :][:1]) <= links
+
+
 @pytest.mark.parametrize("name", OFFLINE)
 def test_runs(name, kernelspec, tmp_path):
     notebook = read(name)
