@@ -26,7 +26,7 @@ import (
 const codeAlignment = 64
 
 // Compile makes the plan of a program. The same program, target and remembered choices always give the same plan.
-// It is for the devices.
+// It is for the devices, and no promise.
 func Compile(ctx context.Context, program *graph.Program, t target.Target, recall trial.Recall) (p *plan.Plan, err error) {
 	defer reportFault(&err, func() string { return "fusing" })
 	fusion := fuse.Fuse(program, t.GPU)

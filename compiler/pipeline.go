@@ -9,7 +9,7 @@ import (
 )
 
 // Outline applies a pipeline's schedule, and returns what prints its loop nest, or the first illegal directive.
-// The answer is the same for every target. It is for the pipeline package.
+// The answer is the same for every target. It is for the pipeline package, and no promise.
 func Outline(a *graph.Algorithm, operands []graph.Operation) (loopNest func() string, err error) {
 	defer reportFault(&err, func() string { return "scheduling a pipeline" })
 	b := expr.NewBuilder()

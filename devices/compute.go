@@ -11,7 +11,7 @@ import (
 )
 
 // Compute gives all the results their values, or none. Donors maps a result to a computed node that it may
-// overwrite, after which reading that node is an error. It is for the tensor package.
+// overwrite, after which reading that node is an error. It is for the tensor package, and no promise.
 func (d *Device) Compute(results []*graph.Node, donors map[*graph.Node]*graph.Node) error {
 	r := runs.Get().(*run)
 	defer r.finish()

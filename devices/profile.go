@@ -25,7 +25,7 @@ type Profile struct {
 	timeline timeline.Timeline
 }
 
-// Timeline is when each thing happened. It is for the views.
+// Timeline is when each thing happened. It is for the views, and no promise.
 func (p *Profile) Timeline() timeline.Timeline { return p.timeline }
 
 // KernelProfile adds up the runs of one kernel.

@@ -19,7 +19,7 @@ var choices = sync.OnceValue(func() *cache.Choices { return cache.NewChoices(cac
 
 func recall(key string) string { return choices().Recall(key) }
 
-// Schedule lists the kernels that would compute the results. It is for the tensor package.
+// Schedule lists the kernels that would compute the results. It is for the tensor package, and no promise.
 func (d *Device) Schedule(results []*graph.Node) (*compiler.Schedule, error) {
 	var trace graph.Trace
 	trace.Look(results)
@@ -35,7 +35,7 @@ func (d *Device) schedule(trace *graph.Trace) (*compiler.Schedule, error) {
 	return compiler.NewSchedule(trace, d.name, t, recall)
 }
 
-// Run runs a program, after the kernels before it, and returns what it wrote and where. It is for the tensor package.
+// Run runs a program, after the kernels before it, and returns what it wrote and where. It is for the tensor package, and no promise.
 func Run(p *compiler.Program) (*Device, []*graph.Node, error) {
 	b, t, err := newBench(p)
 	if err != nil {

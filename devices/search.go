@@ -38,6 +38,7 @@ type SearchResult struct {
 	Timed, Rejected int
 }
 
+// String says what won, and how many candidates were tried.
 func (r *SearchResult) String() string {
 	counts := fmt.Sprintf("%d candidates timed, %d rejected for their values", r.Timed, r.Rejected)
 	if r.After == r.Before {

@@ -25,7 +25,7 @@ func (d *Device) copy(to, from *pool.Buffer, bytes int) error {
 }
 
 // Upload makes a computed node from what fill writes, which must be every byte: Float32 for an image.
-// It is for the tensor package.
+// It is for the tensor package, and no promise.
 func (d *Device) Upload(element dtype.DType, shape []int, fill func([]byte)) (*graph.Node, error) {
 	value := &graph.NewInput(element, shape, nil).Operation
 	buffer, err := d.alloc(value)
@@ -57,7 +57,7 @@ func staged(bytes int, use func([]byte) error) error {
 	return use(host.Bytes)
 }
 
-// Read lends the bytes of a computed node to use, which must not change or keep them. It is for the tensor package.
+// Read lends the bytes of a computed node to use, which must not change or keep them. It is for the tensor package, and no promise.
 func (d *Device) Read(n *graph.Node, use func([]byte)) error {
 	buffer, ok := n.Storage().(*pool.Buffer)
 	if !ok {
@@ -80,7 +80,7 @@ func (d *Device) Read(n *graph.Node, use func([]byte)) error {
 	})
 }
 
-// Free gives back the memory of a computed node, which cannot be read afterwards. It is for the tensor package.
+// Free gives back the memory of a computed node, which cannot be read afterwards. It is for the tensor package, and no promise.
 func (d *Device) Free(n *graph.Node) {
 	if buffer, ok := n.Storage().(*pool.Buffer); ok {
 		buffer.Free()

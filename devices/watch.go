@@ -22,7 +22,7 @@ var watches struct {
 }
 
 // Watch runs f, and lists the schedule of each plan that any goroutine computed meanwhile, once. It keeps the first
-// hundred, and counts the others. It is for the views.
+// hundred, and counts the others. It is for the views, and no promise.
 func Watch(f func()) (schedules []*compiler.Schedule, others int) {
 	w := &watch{seen: map[*compilation]bool{}}
 	watches.Lock()

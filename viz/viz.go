@@ -45,7 +45,7 @@ type Displayer interface {
 	Display() any
 }
 
-// Render gives the rich form of a value, for a front end. If the value has none, ok is false.
+// Render gives the rich form of a value. If the value has none, ok is false. It is for the front ends, and no promise.
 func Render(value any) (bundle display.Bundle, ok bool) {
 	// A Display method may return its receiver, so the chain is bounded.
 	const maxRedirects = 8

@@ -36,6 +36,7 @@ var traits = [...]struct {
 // Valid reports whether d is one of the element types, which an image is not.
 func Valid(d DType) bool { return d >= Bool && d <= Float64 }
 
+// String is the name in lower case, such as "float32".
 func (d DType) String() string {
 	switch {
 	case Valid(d):

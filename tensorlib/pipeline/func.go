@@ -151,6 +151,7 @@ func (f *Func) Vars() []Var {
 	return vars
 }
 
+// String is the name with the axes, such as "blur(y, x)".
 func (f *Func) String() string { return f.definition("String").signature() }
 
 func (d *definition) signature() string {

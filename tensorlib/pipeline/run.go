@@ -95,6 +95,7 @@ func (p *Pipeline) made(op string) *Pipeline {
 	return p
 }
 
+// String names the inputs and the result.
 func (p *Pipeline) String() string {
 	return fmt.Sprintf("pipeline from %v to %s", namesOf(p.made("String").parameters), p.snapshot.result.signature())
 }

@@ -33,7 +33,7 @@ def browser():
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     if not path:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH, or its path in CHROMIUM")
-    expect.set_options(timeout=TIMEOUT * 1000)
+    expect.set_options(timeout=60_000)  # these wait only for the page
     with sync_playwright() as playwright:
         offline = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         yield playwright.chromium.launch(executable_path=path, args=offline)

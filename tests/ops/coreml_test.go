@@ -9,6 +9,7 @@ import (
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/tensorlib/coreml"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
+	"github.com/gradbook/gradbook/tests/ops/internal/opcase"
 )
 
 // TestOperatorsInCoreML holds each case that can be traced to PyTorch's answer. The others must say why not.
@@ -18,17 +19,17 @@ func TestOperatorsInCoreML(t *testing.T) {
 	}
 	causes := []string{"Core ML", "needs the values", "outside the range", "weight must be a constant", ": it takes ["}
 	traced, total := 0, 0
-	for _, path := range Files {
-		cases, err := Load(path)
+	for _, path := range opcase.Files {
+		cases, err := opcase.Load(path)
 		if err != nil {
 			t.Fatal(err)
 		}
 		for _, c := range cases {
 			var inputs []*tensor.Tensor
 			for _, name := range slices.Sorted(maps.Keys(c.Inputs)) {
-				inputs = append(inputs, c.Inputs[name].on("ref"))
+				inputs = append(inputs, tensorOf(c.Inputs[name], "ref"))
 			}
-			if total++; c.Want.DType == "Int64" && slices.ContainsFunc(c.Want.integers(), func(n int64) bool { return n != int64(int32(n)) }) {
+			if total++; c.Want.DType == "Int64" && slices.ContainsFunc(integers(c.Want), func(n int64) bool { return n != int64(int32(n)) }) {
 				continue // Core ML's integers have 32 bits
 			}
 			program, err := coreml.Trace(expressions[c.Go], inputs...)

@@ -13,6 +13,7 @@ import (
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/gputest"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
+	"github.com/gradbook/gradbook/tests/ops/internal/opcase"
 )
 
 var all = flag.Bool("all", false, "run all of the wide cases on the devices that call a compiler too, which takes minutes")
@@ -26,8 +27,8 @@ func TestOperators(t *testing.T) {
 			if err := devices.SetDefault(device); err != nil {
 				t.Fatal(err)
 			}
-			for file, path := range Files {
-				cases, err := Load(path)
+			for file, path := range opcase.Files {
+				cases, err := opcase.Load(path)
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -46,11 +47,11 @@ func TestOperators(t *testing.T) {
 }
 
 // shufflesDoubles picks the cases with windows over Float64, whose shuffles GCC 12 has miscompiled.
-func shufflesDoubles(c Case) bool {
+func shufflesDoubles(c opcase.Case) bool {
 	return c.Want.DType == "Float64" && (strings.Contains(c.Go, "Pool") || strings.Contains(c.Go, "Unfold"))
 }
 
-func run(t *testing.T, c Case, device string) {
+func run(t *testing.T, c opcase.Case, device string) {
 	defer func() {
 		if r := recover(); r != nil {
 			t.Errorf("%s panicked: %v", c.Go, r)
@@ -63,7 +64,7 @@ func run(t *testing.T, c Case, device string) {
 	inputs := map[string]*tensor.Tensor{}
 	var arguments []reflect.Value
 	for _, name := range slices.Sorted(maps.Keys(c.Inputs)) {
-		inputs[name] = c.Inputs[name].on(device)
+		inputs[name] = tensorOf(c.Inputs[name], device)
 		if _, ok := c.Grads[name]; ok {
 			inputs[name].RequireGrad()
 		}
@@ -72,7 +73,7 @@ func run(t *testing.T, c Case, device string) {
 	out := reflect.ValueOf(expression).Call(arguments)[0].Interface().(*tensor.Tensor)
 	results := []*tensor.Tensor{out}
 	if len(c.Grads) > 0 && slices.Equal(out.Shape(), c.Want.Shape) {
-		out.Mul(c.Upstream.on(device)).Sum().Backward()
+		out.Mul(tensorOf(c.Upstream, device)).Sum().Backward()
 	}
 	differentiated := slices.Sorted(maps.Keys(c.Grads))
 	for _, name := range differentiated {
@@ -97,7 +98,7 @@ var (
 	tolerances = map[string]float64{"Float64": 1e-10, "Float32": 1e-4, "Float16": 4e-3, "BFloat16": 3e-2}
 )
 
-func parse[T any](a Array, element func(text string) (T, error)) []T {
+func parse[T any](a opcase.Array, element func(text string) (T, error)) []T {
 	values := make([]T, len(a.Data))
 	for i, raw := range a.Data {
 		var err error
@@ -108,26 +109,26 @@ func parse[T any](a Array, element func(text string) (T, error)) []T {
 	return values
 }
 
-func (a Array) floats() []float64 {
+func floats(a opcase.Array) []float64 {
 	return parse(a, func(text string) (float64, error) { return strconv.ParseFloat(text, 64) })
 }
 
-func (a Array) integers() []int64 {
+func integers(a opcase.Array) []int64 {
 	return parse(a, func(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) })
 }
 
 // on converts on the reference device, so that the device under test compiles nothing for it.
-func (a Array) on(device string) *tensor.Tensor {
+func tensorOf(a opcase.Array, device string) *tensor.Tensor {
 	var data any
 	if dtypes[a.DType].IsFloat() {
-		data = a.floats()
+		data = floats(a)
 	} else {
-		data = a.integers()
+		data = integers(a)
 	}
 	return tensor.New(data).To("ref").Reshape(a.Shape...).Cast(dtypes[a.DType]).To(device).Realize()
 }
 
-func compare(t *testing.T, what string, got *tensor.Tensor, want Array, relativeOnly bool) {
+func compare(t *testing.T, what string, got *tensor.Tensor, want opcase.Array, relativeOnly bool) {
 	if got == nil {
 		t.Errorf("%s is missing", what)
 		return
@@ -138,8 +139,8 @@ func compare(t *testing.T, what string, got *tensor.Tensor, want Array, relative
 	}
 	tolerance, isFloat := tolerances[want.DType]
 	if !isFloat {
-		if !slices.Equal(got.Int64s(), want.integers()) {
-			t.Errorf("%s is %v, want %v", what, got.Int64s(), want.integers())
+		if !slices.Equal(got.Int64s(), integers(want)) {
+			t.Errorf("%s is %v, want %v", what, got.Int64s(), integers(want))
 		}
 		return
 	}
@@ -147,7 +148,7 @@ func compare(t *testing.T, what string, got *tensor.Tensor, want Array, relative
 	if relativeOnly {
 		floor = 1e-37
 	}
-	wanted := want.floats()
+	wanted := floats(want)
 	for i, x := range got.Float64s() {
 		y := wanted[i]
 		gap := math.Abs(x - y)

@@ -1,4 +1,5 @@
-package ops
+// Package opcase reads the operator cases, for their tests and for the generator of their expressions.
+package opcase
 
 import (
 	"compress/gzip"
@@ -9,7 +10,7 @@ import (
 	"strings"
 )
 
-// Files are the sets of cases, relative to this folder.
+// Files are the sets of cases, relative to tests/ops.
 var Files = []string{"testdata/core.jsonl", "testdata/wide.jsonl.gz"}
 
 // Case is a Go expression with PyTorch's answer. Grads are those of the sum of the result times Upstream.
