@@ -14,8 +14,11 @@ type mirror struct {
 	inputs, outputs []*pool.Buffer
 }
 
-// gpuFor finds the driver that runs a GPU's code, or nil.
+// gpuFor finds the driver that runs a GPU's code, or nil. The device ref runs none.
 func gpuFor(home *Device, t target.Target) *gpu.Driver {
+	if _, compiles := home.driver.(loader); !compiles {
+		return nil
+	}
 	if home.gpu != nil && home.gpu.Target().Format == t.Format {
 		return home.gpu
 	}

@@ -167,6 +167,11 @@ func (g gpu) flatten(st *lower.Stage, base string, loops []string, inner ...stri
 // grid gives each turn of some loops to an item, with at most so many to a group. It returns the loop over the
 // groups and that over their items, which is the former if a group has one.
 func (g gpu) grid(st *lower.Stage, most int, loops []string, inner ...string) (group, item string) {
+	for _, l := range st.Loops {
+		if l.Reduction && l.Extent() == 1 { // its accumulators start just outside it
+			inner = append([]string{l.Name()}, inner...)
+		}
+	}
 	group = g.flatten(st, "group", loops, inner...)
 	count := extentOf(st, group)
 	size := min(most, count, max(floorPowerOfTwo(count/(g.Units*groupsPerUnit)), g.Warp))

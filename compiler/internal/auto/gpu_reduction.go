@@ -66,7 +66,7 @@ func (g gpu) sharers(r reduction) int {
 		most /= min(ceilPowerOfTwo(workers), g.Warp)
 	}
 	bytes := r.lanes * r.sum.Values[0].Expr.Type.Size()
-	if 2*g.items*bytes > g.SharedBytes {
+	if 2*g.items*bytes > g.SharedBytes || steps < maxJoined {
 		return 1
 	}
 	return floorPowerOfTwo(min(wanted, most, steps/minItemTerms))
@@ -113,7 +113,7 @@ type cooperation struct {
 // cooperate calls place once the sum's loops are settled, to put it where its reader needs it.
 func (g gpu) cooperate(c cooperation, place func()) {
 	sum, lane := c.sum, ""
-	terms := loopNames(turning(sum, true))
+	terms := loopNames(slices.DeleteFunc(slices.Clone(sum.Loops), func(l *lower.Loop) bool { return !l.Reduction }))
 	if c.along != "" {
 		terms = append(slices.DeleteFunc(terms, func(name string) bool { return name == c.along }), c.along)
 		lane = g.cut(sum, c.along, c.lanes, schedule.Vectorize)

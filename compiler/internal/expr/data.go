@@ -65,6 +65,31 @@ func (b *Builder) Where(condition, yes, no *Node) *Node {
 	return b.intern(Node{Op: Where, Type: yes.Type}, condition, yes, no)
 }
 
+// narrowed is the value of the dtype t that n is a cast of, also where n is padded with zeros, or nil.
+func (b *Builder) narrowed(t dtype.DType, n *Node) *Node {
+	switch {
+	case n.Op == Cast && n.Args[0].Type == t:
+		return n.Args[0]
+	case n.Op == Const && n.Value == 0:
+		return b.Number(t, 0)
+	case n.Op == Where:
+		if yes, no := b.narrowed(t, n.Args[1]), b.narrowed(t, n.Args[2]); yes != nil && no != nil {
+			return b.Where(n.Args[0], yes, no)
+		}
+	}
+	return nil
+}
+
+// Halves is two factors as the Float16 or the BFloat16 values that both were widened from, or nil.
+func (b *Builder) Halves(x, y *Node) (left, right *Node) {
+	for _, t := range []dtype.DType{dtype.Float16, dtype.BFloat16} {
+		if left, right = b.narrowed(t, x), b.narrowed(t, y); left != nil && right != nil {
+			return left, right
+		}
+	}
+	return nil, nil
+}
+
 // Conjuncts lists the conditions that all hold when n does. A true constant has none.
 func Conjuncts(n *Node) []*Node { return appendConjuncts(nil, n) }
 

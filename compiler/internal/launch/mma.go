@@ -25,7 +25,7 @@ func multiplyInWarp(f *loop.Func, terms *loop.For) []loop.Stmt {
 	if product.Op == expr.Where {
 		counts, product = product.Args[0], product.Args[1]
 	}
-	left, right := product.Args[0].Args[0], product.Args[1].Args[0] // before their casts to Float32
+	left, right := b.Halves(product.Args[0], product.Args[1])
 	zero := b.Float(left.Type, 0)
 	left, right = b.Where(counts, left, zero), b.Where(counts, right, zero)
 

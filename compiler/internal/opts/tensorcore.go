@@ -20,7 +20,7 @@ func (s *Steering) takeCore(u *unit) error {
 		return fmt.Errorf(`tensor cores need CUDA on sm_%d or newer; For("cuda") gives such a kernel on any machine`, minTensorCoreArch)
 	case u.taken(Upcast, Unroll, Local, Group, GroupTop) > 1:
 		return errors.New("it comes once, and before all Opts but PadTo and Swap")
-	case u.sum == nil || len(u.terms) == 0 || u.sum.Combiner != expr.Add || !isProductOfHalves(u.sum.Values[0].Expr):
+	case u.sum == nil || len(u.terms) == 0 || u.sum.Combiner != expr.Add || !s.isProductOfHalves(u.sum.Values[0].Expr):
 		return errors.New("a tensor core sums products of two float16 or two bfloat16 values, in float32")
 	}
 	factors := s.nest.Followed(u.sum).Args
@@ -41,12 +41,12 @@ func (s *Steering) takeCore(u *unit) error {
 	return nil
 }
 
-func isProductOfHalves(term *expr.Node) bool {
-	if term.Op != expr.Mul || term.Type != dtype.Float32 || term.Args[0].Op != expr.Cast || term.Args[1].Op != expr.Cast {
+func (s *Steering) isProductOfHalves(term *expr.Node) bool {
+	if term.Op != expr.Mul || term.Type != dtype.Float32 {
 		return false
 	}
-	half := term.Args[0].Args[0].Type
-	return half == term.Args[1].Args[0].Type && (half == dtype.Float16 || half == dtype.BFloat16)
+	left, _ := s.b.Halves(term.Args[0], term.Args[1])
+	return left != nil
 }
 
 // takeCore pads the axis as far as it must.
