@@ -42,6 +42,15 @@ test-guarded:
 	CGO_ENABLED=0 GRADBOOK_DEBUG=verify,guard go test ./tests/kernels ./tests/ops ./tests/chains
 	CGO_ENABLED=0 GRADBOOK_DEBUG=verify,guard,avx2 go test ./tests/kernels ./tests/ops ./tests/chains
 
+# All tests of generated code on OpenCL, on the stand-in for CUDA, and on a GPU if there is one. See docs/gpus.md.
+.PHONY: test-gpu
+test-gpu: build .venv/nvrtc.stamp
+	.venv/bin/python -m pytest tests/gpu -m long $(PYTEST_FLAGS)
+
+.venv/nvrtc.stamp: tests/gpu/standin/requirements.txt .venv/tests.stamp
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
 test-python: build .venv/tests.stamp
 	.venv/bin/python -m pytest $(PYTEST_FLAGS)
 
@@ -110,10 +119,23 @@ bench-gpt2: build $(PYTORCH_ENV)/pretrained.stamp
 # Name a Python that has PyTorch and tinygrad, with g++ and clang beside it, to skip making one with micromamba.
 BENCH_PYTHON ?= $(PYTORCH_ENV)/bin/python
 
-bench: bench-speed bench-pipelines bench-gpt2
+bench: bench-speed bench-gpu bench-pipelines bench-gpt2
 
 bench-speed: build $(if $(filter file,$(origin BENCH_PYTHON)),$(PYTORCH_ENV)/speed.stamp)
 	"$(BENCH_PYTHON)" tests/speed/bench.py ./gradbook $(BENCH_FLAGS)
+
+# OpenCL beside tinygrad, and CUDA beside PyTorch. Where there is a GPU, the latter is PyPI's build, or BENCH_PYTHON's.
+.PHONY: bench-gpu
+ifneq ($(and $(shell command -v nvidia-smi),$(filter file,$(origin BENCH_PYTHON))),)
+CUDA_PYTHON := .tools/pytorch-cuda-$(PYTORCH_VERSION)/bin/python
+bench-gpu: $(CUDA_PYTHON)
+endif
+bench-gpu: build $(if $(filter file,$(origin BENCH_PYTHON)),$(PYTORCH_ENV)/speed.stamp)
+	"$(BENCH_PYTHON)" tests/speed/gpu_bench.py ./gradbook opencl $(BENCH_FLAGS)
+	python="$(or $(CUDA_PYTHON),$(BENCH_PYTHON))"; PATH="$$(cd "$$(dirname "$$python")" && pwd):$$PATH" "$$python" tests/speed/gpu_bench.py ./gradbook cuda $(BENCH_FLAGS)
+
+.tools/pytorch-cuda-%/bin/python:
+	$(PYTHON) -m venv .tools/pytorch-cuda-$* && $@ -m pip install --quiet torch==$* numpy || { rm -rf .tools/pytorch-cuda-$*; exit 1; }
 
 $(PYTORCH_ENV)/speed.stamp: $(PYTORCH_ENV)/torch.stamp
 	micromamba install -q -y -p "$(@D)" -c conda-forge numpy gxx clang

@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -188,7 +189,7 @@ func (x *execution) device(p part) error {
 			mark = "*"
 		}
 		if info.Err != nil {
-			description = "not available: " + info.Err.Error()
+			description = "not available: " + errors.Unwrap(info.Err).Error()
 		}
 		rows = append(rows, mark+" "+info.Name+"\t"+description)
 	}

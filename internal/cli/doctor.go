@@ -29,7 +29,7 @@ func doctor(args []string) error {
 	say(os.Stdout, "gradbook %s, %s, %s/%s\n  %s\n\nDevices", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH, program)
 	for _, info := range devices.List() {
 		if info.Err != nil {
-			info.Description = "not available: " + info.Err.Error()
+			info.Description = "not available: " + errors.Unwrap(info.Err).Error()
 		}
 		say(os.Stdout, "  %-8s %s", info.Name, info.Description)
 	}

@@ -236,6 +236,10 @@ func (p *sourcePrinter) level(verb string, l level) string {
 func (p *sourcePrinter) loops(directives schedule.Schedule) (calls string) {
 	for i := 0; i < len(directives); i++ {
 		d := directives[i]
+		if tile := directives[i:]; len(tile) >= gpuTileDirectives && tile[3].Kind == schedule.Global && tile[2].Kind == schedule.Reorder {
+			calls, i = calls+p.gpuTile(tile), i+gpuTileDirectives-1
+			continue
+		}
 		kind, names := d.Kind, d.Names
 		if kind == schedule.Split && i+1 < len(directives) && names[0] == names[1] && directives[i+1].Kind != schedule.Split {
 			if next := directives[i+1]; slices.Equal(next.Names, names[2:]) && names[2] == names[0]+partSuffixes[next.Kind] {
@@ -252,4 +256,15 @@ func (p *sourcePrinter) loops(directives schedule.Schedule) (calls string) {
 		calls += fmt.Sprintf(".%v(%s)", kind, strings.Join(args, ", "))
 	}
 	return calls
+}
+
+// gpuTileDirectives is how many directives GPUTile stands for: two splits, an order, and four marks.
+const gpuTileDirectives = 7
+
+func (p *sourcePrinter) gpuTile(tile schedule.Schedule) string {
+	var args []string
+	for _, name := range append([]string{tile[0].Names[0], tile[1].Names[0]}, tile[2].Names...) {
+		args = append(args, p.variable(name))
+	}
+	return fmt.Sprintf(".GPUTile(%s, %d, %d)", strings.Join(args, ", "), tile[0].N, tile[1].N)
 }

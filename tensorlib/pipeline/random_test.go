@@ -91,7 +91,7 @@ func randomLoops(t *rapid.T, f *pipeline.Func, loops []string, isRoot bool) []st
 		i := rapid.IntRange(0, len(loops)-1).Draw(t, "loop")
 		v, outer, inner := pipeline.NewVar(loops[i]), fmt.Sprint(loops[i], "o", n), fmt.Sprint(loops[i], "i", n)
 		_ = failure(func() { // an illegal directive changes nothing
-			switch rapid.IntRange(0, 6).Draw(t, "directive") {
+			switch rapid.IntRange(0, 7).Draw(t, "directive") {
 			case 0, 1:
 				f.Split(v, pipeline.NewVar(outer), pipeline.NewVar(inner), oneOf(t, "factor", 4, 1, 2, 3, 8, 13, 32))
 				loops = slices.Replace(loops, i, i+1, outer, inner)
@@ -113,6 +113,11 @@ func randomLoops(t *rapid.T, f *pipeline.Func, loops []string, isRoot bool) []st
 				f.Vectorize(v, oneOf(t, "width", 8, 1, 3, 4, 16, 21))
 			case 6:
 				f.Unroll(v, oneOf(t, "count", 2, 3))
+			case 7:
+				if tile := []string{"yo", "xo", "yi", "xi"}; isRoot && n == 0 && i > 0 {
+					f.GPUTile(pipeline.NewVar(loops[i-1]), v, pipeline.NewVar("yo"), pipeline.NewVar("xo"), pipeline.NewVar("yi"), pipeline.NewVar("xi"), 3, 8)
+					loops = slices.Replace(loops, i-1, i+1, tile...)
+				}
 			}
 		})
 	}
@@ -172,7 +177,7 @@ func TestRandomSchedulesKeepTheValues(t *testing.T) {
 		nest := result.LoopNest(shape...)
 		slid, folded = slid+strings.Count(nest, "sliding"), folded+strings.Count(nest, "folded")
 		t.Log(result.ScheduleSource(), nest)
-		if got := result.Compile(shape, in).Call(image).Int64s(); !slices.Equal(got, want) {
+		if got := result.Compile(shape, in).Call(image.To(allDevices[1])).Int64s(); !slices.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})

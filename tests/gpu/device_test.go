@@ -43,9 +43,9 @@ func TestMixedDevicesAreAMistake(t *testing.T) {
 }
 
 func TestAFailedBuildShowsItsLog(t *testing.T) {
-	if device := gpu(t); describes(device, "Portable Computing") && inChild(t, "POCL_EXTRA_BUILD_FLAGS=-Dget_group_id=no_such_thing+", "GRADBOOK_CACHE=off") {
+	if device := gpu(t); describes(device, "Portable Computing") && inChild(t, "POCL_EXTRA_BUILD_FLAGS=-Ddata0=no_such_thing[-1]", "GRADBOOK_CACHE=off") {
 		x := data(device, 1<<17)
-		mentions(t, failure(func() { x.Exp().Realize() }), "could not build", "no_such_thing", "the device cpu")
+		mentions(t, failure(func() { x.Exp().Realize() }), "could not build", "negative size", "the device cpu")
 		near(t, x, data("ref", 1<<17), 0)
 	}
 }

@@ -185,3 +185,8 @@ func TestCheckRunsTheDevicesCode(t *testing.T) {
 		t.Errorf("it takes %v (%v)", elapsed, err)
 	}
 }
+
+func TestGPUTilesPrintAsGo(t *testing.T) {
+	f := pipeline.NewFunc("f", y, x).Define(y.Add(x)).Reorder(x, y).GPUTile(x, y, xo, yo, xi, yi, 4, 16)
+	mentions(t, f.ScheduleSource(), "f.Reorder(x, y).GPUTile(x, y, xo, yo, xi, yi, 4, 16)\n")
+}

@@ -26,6 +26,7 @@ SHOWN = {
     "08-graph-to-machine-code": ["output 0 = mul(", "is stored because", "no change in", "vfmadd231ps", "Roofline of cpu"],
     "09-fast-matmul": ["96/8 = 12.0", "the legal amounts are", "the same"],
     "10-image-pipeline": ["unchanged pixels: 100%", "sliding by 1 along y", "folded along y", "corners.ClearSchedule()"],
+    "11-gpus": ["__syncthreads", "imageh(64, 96, 4)", "mma.sync"],
     "12-weights": ["the model has no 3.bias", "int4", "ML Program"],
     "13-gpt2": ["tokens a second", "bar chart"],
     "14-resnet-coreml": ["bell cote", "ML Program"],

@@ -155,6 +155,9 @@ func (n *Nest) reorder(s *Stage, names []string) error {
 	if !commutes && !slices.Equal(ordered(reordered), ordered(s.Loops)) {
 		return fmt.Errorf("the order of a scan or a scatter is part of its meaning; keep %s in that order", joinNames(ordered(s.Loops), (*Loop).Name))
 	}
+	if n.isPipeline() && !slices.EqualFunc(reordered, s.Loops, func(a, b *Loop) bool { return a.spread() == b.spread() }) {
+		return errors.New("the loops over work groups, and those over items, can only change places among themselves")
+	}
 	s.Loops = reordered
 	return nil
 }
