@@ -31,7 +31,7 @@ def test_views_of_the_compiler(play):
     expect(view("%%graph").get_by_role("img", name="A tensor graph in 2 kernels")).to_be_visible()
     for magic, text in {"%%schedule": "softmax", "%%passes": "peel edges", "%%profile": "GFLOP/s"}.items():
         expect(view(magic).locator("[data-mime-type='text/html']").first).to_contain_text(text)
-    expect(view("%%source").get_by_text("vfmadd231ps").first).to_be_visible()
+    expect(view("%%source").get_by_text("vfmadd231ps").filter(visible=True).first).to_be_visible()
     assert len([size for size in drawings(notebook) if size[0] > 200 and size[1] > 50]) >= 2
 
 

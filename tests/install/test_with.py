@@ -88,6 +88,9 @@ def test_modules_add_up_until_a_plain_install(user, binary):
     assert "Counted is generic and needs what only compiled code can reach" in refused
     assert "is not among" in user.run(program, input='import "example.com/my-models/v2/internal/list"', status=1).stderr
 
+    user.run(program, "export", notebook, "-o", "exported")
+    assert user.run("go", "run", "-C", "exported", ".").stdout.splitlines() == list(cells.values())
+
     user.run(program, "install")
     assert program.is_file()
     assert "--with github.com/google/uuid@v1.6.0" in user.run(binary, "install").stdout
