@@ -10,7 +10,7 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -45,6 +45,7 @@ class Match:
     device: str  # gradbook's name for it
     description: str
     peers: dict[str, Callable[[Workload, Values], Work]]
+    modes: dict[str, dict[str, str]] = field(default_factory=lambda: {"gradbook": {}})  # the settings of each of our columns
 
 
 def usable_devices(binary: str, kind: str) -> dict[str, str]:
@@ -63,7 +64,10 @@ def opencl_match(binary: str) -> Match:
     name = Device[Device.DEFAULT].device_name.strip()
     for device, description in usable.items():
         if name in description:
-            return Match(device, description, {"tinygrad": tinygrad_work})
+            match = Match(device, description, {"tinygrad": tinygrad_work})
+            if "Portable Computing Language" in description:  # a CPU, which otherwise gets the CPU's templates
+                match.modes["As a GPU"] = {"GRADBOOK_DEBUG": "gpu"}
+            return match
     raise Missing(f"tinygrad runs on {name}, which is none of gradbook's devices: {usable}")
 
 
@@ -105,32 +109,34 @@ def error_of(load: Workload, who: str, got: np.ndarray, want: np.ndarray) -> flo
     return error
 
 
-def measure(binary: str, match: Match, load: Workload, rounds: int, folder: str) -> float:
-    """Prints a workload's row, and gives the fastest peer's time over gradbook's."""
+def measure(binary: str, match: Match, load: Workload, rounds: int, folder: str) -> list[float]:
+    """Prints a workload's row, and gives the fastest peer's time over gradbook's in each mode."""
     values, path = draw(load), os.path.join(folder, "values.npz")
     np.savez(path, allow_pickle=False, **{name: value.numpy() for name, value in values.items()})
     work = f"values, err := weights.Load({json.dumps(path)})\nif err != nil {{ panic(err) }}\n"
     work += go_work(load, lambda name: f'values["{name}"].To("{match.device}")')
-    settings = {"GRADBOOK_DEVICE": match.device, "GRADBOOK_CACHE": os.path.join(folder, "gradbook")}
+    common = {"GRADBOOK_DEVICE": match.device, "GRADBOOK_CACHE": os.path.join(folder, "gradbook")}
+    modes = [common | settings for settings in match.modes.values()]
 
     want = python_outcome(load, torch_work(load, values))
-    error = error_of(load, "gradbook", go_outcome(binary, load, work, settings, folder), want)
+    error = max(error_of(load, "gradbook", go_outcome(binary, load, work, mode, folder), want) for mode in modes)
     peers = [make(load, values) for make in match.peers.values()]
     for name, peer in zip(match.peers, peers, strict=True):
         error_of(load, name, python_outcome(load, peer), want)
 
-    turns = [[time_go(binary, work, settings), *map(time_python, peers)] for _ in range(rounds)]
-    ours, *theirs = (best(list(timings)).median for timings in zip(*turns, strict=True))
-    ratio = min(theirs, default=ours) / ours
-    row(load.name, ms(ours), *map(ms, theirs), f"{ratio:.2f}", f"{error:.0e}")
-    return ratio
+    turns = [[*(time_go(binary, work, mode) for mode in modes), *map(time_python, peers)] for _ in range(rounds)]
+    times = [best(list(timings)).median for timings in zip(*turns, strict=True)]
+    ratios = [min(times[len(modes):], default=times[0]) / ours for ours in times[:len(modes)]]
+    row(load.name, *map(ms, times), *(f"{ratio:.2f}" for ratio in ratios), f"{error:.0e}")
+    return ratios
 
 
 def table(binary: str, match: Match, loads: list[Workload], rounds: int, folder: str) -> None:
     print(f"\n{match.device}: {match.description}")
-    heading("Workload", "gradbook", *match.peers, "× " + ("best" if len(match.peers) != 1 else next(iter(match.peers))), "Error")
-    ratios = [measure(binary, match, load, rounds, folder) for load in loads]
-    row("geometric mean", "", *[""] * len(match.peers), f"{statistics.geometric_mean(ratios):.2f}", "")
+    ratio = "× " + (next(iter(match.peers)) if len(match.peers) == 1 else "best")
+    heading("Workload", *match.modes, *match.peers, ratio, *(f"{mode}, {ratio}" for mode in list(match.modes)[1:]), "Error")
+    means = map(statistics.geometric_mean, zip(*(measure(binary, match, load, rounds, folder) for load in loads), strict=True))
+    row("geometric mean", *[""] * (len(match.modes) + len(match.peers)), *(f"{mean:.2f}" for mean in means), "")
 
 
 def main() -> None:
