@@ -1,10 +1,7 @@
 // Package gputest points tests at a GPU. It is only for tests.
 package gputest
 
-import (
-	"os"
-	"testing"
-)
+import "os"
 
 // Setting names the device that the tests of generated code run on, in place of the CPU's devices.
 const Setting = "GRADBOOK_TEST_GPU"
@@ -15,13 +12,4 @@ func Or(devices ...string) []string {
 		return []string{name}
 	}
 	return devices
-}
-
-// Missing skips a test for want of a component, and in CI, which installs them all, fails it.
-func Missing(t testing.TB, reason any) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatal(reason)
-	}
-	t.Skip(reason)
 }

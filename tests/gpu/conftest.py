@@ -70,6 +70,9 @@ def cuda():
 
 
 @pytest.fixture
-def rig(request, tmp_path):
-    """The whole environment for the device that a test's parameter names."""
-    return {**os.environ, "CGO_ENABLED": "0", "GRADBOOK_CACHE": str(tmp_path / "cache"), **request.getfixturevalue(request.param)}
+def rig(request, tmp_path, monkeypatch):
+    """Sets the environment for the device that a test's parameter names, and gives what it has set."""
+    settings = {"CGO_ENABLED": "0", "GRADBOOK_CACHE": str(tmp_path / "cache"), **request.getfixturevalue(request.param)}
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    return settings

@@ -1,4 +1,5 @@
 """PoCL and NVRTC both replace Go's signal handlers. A kernel must outlive that."""
+import os
 import subprocess
 import time
 
@@ -16,7 +17,7 @@ COMPILING = 'fmt.Println("ready")\nfor n := int(time.Now().UnixNano() % 1e4); ; 
 
 @pytest.fixture
 def kernel(rig, kernelspec, tmp_path):
-    settings = {**rig, "GRADBOOK_DEVICE": rig["GRADBOOK_TEST_GPU"], "POCL_CACHE_DIR": str(tmp_path / "pocl")}
+    settings = {**os.environ, "GRADBOOK_DEVICE": rig["GRADBOOK_TEST_GPU"], "POCL_CACHE_DIR": str(tmp_path / "pocl")}
     with Frontend(KernelManager(kernel_name=kernelspec), cwd=str(tmp_path), env=settings) as frontend:
         yield frontend
 
@@ -46,6 +47,6 @@ def test_interrupts_while_the_driver_compiles(kernel):
 
 
 def test_doctor_describes_the_device(rig, binary):
-    report = subprocess.run([binary, "doctor"], env=rig, capture_output=True, text=True, check=True).stdout
+    report = subprocess.run([binary, "doctor"], capture_output=True, text=True, check=True).stdout
     line = next(line for line in report.splitlines() if line.split()[:1] == [rig["GRADBOOK_TEST_GPU"]])
     assert "GiB" in line and "not available" not in line
