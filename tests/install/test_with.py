@@ -90,6 +90,9 @@ def test_modules_add_up_until_a_plain_install(user, binary):
 
     user.run(program, "export", notebook, "-o", "exported")
     assert user.run("go", "run", "-C", "exported", ".").stdout.splitlines() == list(cells.values())
+    indirect = user.write_notebook("indirect.ipynb", 'import "example.com/my-models/v2"\nfmt.Println(models.Weighted(1))')
+    user.run(program, "export", indirect, "-o", "indirect")
+    assert user.run("go", "run", "-C", "indirect", ".").stdout == "10\n"
 
     user.run(program, "install")
     assert program.is_file()

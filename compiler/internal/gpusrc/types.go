@@ -137,9 +137,10 @@ func (p *printer) constant(n *expr.Node) string {
 func bare(text string) string {
 	depth := 0
 	for i, c := range text {
-		if c == '(' {
+		switch c {
+		case '(':
 			depth++
-		} else if c == ')' {
+		case ')':
 			depth--
 		}
 		if depth == 0 && i < len(text)-1 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/mod/modfile"
 )
@@ -12,11 +13,14 @@ import (
 // libraryFolder holds a module's copy of gradbook. The go command leaves such a name out of ./... patterns.
 const libraryFolder = "_gradbook"
 
+// libraryVersion outranks whichever one another module requires, as the go command wants of a main module.
+const libraryVersion = "v1.9999.0"
+
 // library is what a program can import, and what that needs.
 var library = []string{"LICENSE", "go.mod", "compiler", "devices", "internal", "tensorlib", "viz"}
 
 // WriteModule makes folder a module with a main.go. It requires the versions that this binary was built from,
-// and has a copy of gradbook's own packages if it uses any.
+// and has a copy of gradbook's own packages if it may need them.
 func WriteModule(tree fs.FS, folder string, program []byte) error {
 	text, err := fs.ReadFile(tree, "go.mod")
 	if err != nil {
@@ -30,9 +34,11 @@ func WriteModule(tree fs.FS, folder string, program []byte) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(file.AddModuleStmt("notebook"), file.DropReplace(Module, ""))
-	if bytes.Contains(program, []byte(`"`+Module+"/")) {
-		err = errors.Join(err, file.AddRequire(Module, "v0.0.0"), file.AddReplace(Module, "", "./"+libraryFolder, ""),
+	// A kernel with added modules replaces gradbook by itself, and those modules may need it.
+	extended := slices.ContainsFunc(file.Replace, func(r *modfile.Replace) bool { return r.Old.Path == Module })
+	err = file.AddModuleStmt("notebook")
+	if extended || bytes.Contains(program, []byte(`"`+Module+"/")) {
+		err = errors.Join(err, file.AddRequire(Module, libraryVersion), file.AddReplace(Module, "", "./"+libraryFolder, ""),
 			Unpack(tree, filepath.Join(folder, libraryFolder), library...))
 	}
 	file.Cleanup()
