@@ -12,8 +12,12 @@ import pytest
 HERE = pathlib.Path(__file__).parent
 sys.path.append(str(HERE.parent / "jupyter"))
 
-LIST = 'import "encoding/json"\nfound := map[string]string{}\nfor _, d := range devices.List() { found[d.Name] = d.Description }\n'
-LIST += "text, _ := json.Marshal(found)\nfmt.Println(string(text))\n"
+LIST = """import "encoding/json"
+found := map[string]string{}
+for _, d := range devices.List() { found[d.Name] = d.Description }
+text, _ := json.Marshal(found)
+fmt.Println(string(text))
+"""
 
 
 def missing(reason):
