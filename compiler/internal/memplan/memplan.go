@@ -27,6 +27,9 @@ func Place(p *plan.Plan, sizes []int) {
 			}
 			steps = append(steps, touched)
 		}
+		for _, check := range k.Checks { // its verdict is read when the whole kernel has run
+			lastStep[check.Temporary] = len(steps) - 1
+		}
 	}
 	p.Temporaries = make([]plan.Span, len(sizes))
 	var taken []span // by their starts

@@ -49,3 +49,15 @@ func TestLiveTemporariesNeverOverlap(t *testing.T) {
 		}
 	}
 }
+
+func TestAVerdictOutlivesItsKernel(t *testing.T) {
+	p := &plan.Plan{Kernels: []plan.Kernel{{
+		Args:   []plan.Arg{{Source: plan.Temporary, Index: 0}, {Source: plan.Temporary, Index: 1}},
+		Steps:  []plan.Step{{Slots: []int{0}}, {Slots: []int{1}}},
+		Checks: []plan.Check{{Temporary: 0}},
+	}}}
+	Place(p, []int{8, 8})
+	if p.Temporaries[0].Offset == p.Temporaries[1].Offset {
+		t.Errorf("a later step overwrites the verdict: %v", p.Temporaries)
+	}
+}
