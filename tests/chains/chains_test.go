@@ -1,6 +1,7 @@
 package chains
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math"
@@ -15,6 +16,7 @@ import (
 	"github.com/gradbook/gradbook/devices"
 	"github.com/gradbook/gradbook/internal/gputest"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
+	"github.com/gradbook/gradbook/tests/internal/gpucheck"
 )
 
 var (
@@ -24,8 +26,9 @@ var (
 )
 
 const (
-	quickChains  = 200
-	quickCChains = 16 // each runs a compiler
+	quickChains    = 200
+	quickGPUChains = 40
+	quickCChains   = 16 // each runs a compiler
 )
 
 func TestChains(t *testing.T) {
@@ -62,6 +65,17 @@ func TestChains(t *testing.T) {
 				t.Errorf("%d of %d chains are too sensitive to rounding to tell anything", unstable.Load(), chains)
 			}
 		})
+	}
+}
+
+func TestChainsSuitGPUs(t *testing.T) {
+	for i := range cmp.Or(*count, quickGPUChains) {
+		c := newChain(uint64(*first+i), "cpu", 0)
+		err := gpucheck.Kernels(func() { c.run() })
+		// A chain's floats may cancel, and leave nothing but the order of their sum.
+		if err != nil && (c.exact || !strings.Contains(err.Error(), "long sum: in its result")) {
+			t.Errorf("chain %d: %v\n%s", *first+i, err, c)
+		}
 	}
 }
 
@@ -122,6 +136,7 @@ type chain struct {
 	device  string
 	dtype   tensor.DType
 	exact   bool // all arithmetic is on whole numbers, so that devices must agree to the bit
+	round   bool // extents are whole vectors and tiles, where otherwise none are
 	maxSize int
 	noise   *rand.Rand // nil unless each step is disturbed as rounding might
 	inputs  []*tensor.Tensor
@@ -130,7 +145,7 @@ type chain struct {
 }
 
 func newChain(seed uint64, device string, noise uint64) *chain {
-	c := &chain{Rand: rand.New(rand.NewPCG(seed, 0)), device: device}
+	c := &chain{Rand: rand.New(rand.NewPCG(seed, 0)), device: device, round: seed%3 == 2}
 	c.dtype = oneOf(c, tensor.Float32, tensor.Float32, tensor.Float32, tensor.Float32, tensor.Float32, tensor.Float64,
 		oneOf(c, tensor.Int8, tensor.Uint8, tensor.Int16, tensor.Int32, tensor.Uint32, tensor.Int64))
 	c.exact, c.maxSize = !c.dtype.IsFloat(), oneOf(c, 300, 300, 3000, 3000, 3000, 20_000, 20_000, 150_000)
@@ -154,9 +169,12 @@ func (c *chain) tolerance() float64 {
 	return 2e-5
 }
 
-// extent is a prime, or one more than a power of two, and at most a limit.
+// extent is at most a limit. Unless it is round, it is a prime or one more than a power of two.
 func (c *chain) extent(limit int) int {
 	extents := []int{1, 2, 3, 5, 7, 9, 13, 17, 31, 33, 37, 67, 129, 257, 523, 1031}
+	if c.round {
+		extents = []int{1, 1, 2, 4, 4, 8, 12, 16, 24, 32, 64, 96, 128, 256, 1024}
+	}
 	return oneOf(c, slices.DeleteFunc(extents, func(extent int) bool { return extent > max(limit, 1) })...)
 }
 

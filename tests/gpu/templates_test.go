@@ -99,6 +99,8 @@ var templates = []template{
 	{"attention's gradient", shapes{{1, 13, 5}, {1, 13, 5}, {1, 13, 6}}, gradient(1, attention(tensor.Causal())), 1, 0},
 
 	{"short scans", shapes{{37, 20}}, cumSum(1), 1, 0},
+	{"scan of one vector", shapes{{4}}, cumSum(0), 1, 0},
+	{"scans of one vector", shapes{{37, 4}}, cumSum(1), 1, 0},
 	{"scan of columns", shapes{{37, 12}}, cumSum(0), 1, 0},
 	{"scan in chunks", shapes{{3, 131}}, func(x inputs) T { return x[0].CumMax(1) }, 3, 0},
 	{"scan in blocks of chunks", shapes{{4211}}, cumSum(0), 5, 2},

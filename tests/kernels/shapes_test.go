@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"slices"
@@ -10,12 +11,14 @@ import (
 
 	"github.com/gradbook/gradbook/internal/gputest"
 	"github.com/gradbook/gradbook/tensorlib/tensor"
+	"github.com/gradbook/gradbook/tests/internal/gpucheck"
 )
 
 // extent favours the sizes around a vector and a tile, and now and then reaches those of blocks and tasks.
 func extent(t *rapid.T, largest int) int {
-	limit := rapid.SampledFrom([]int{4, 20, 70, 300, 3000, 100_000}).Draw(t, "limit")
-	return rapid.IntRange(max(min(limit, largest)/4, 1), max(min(limit, largest), 1)).Draw(t, "extent")
+	limit := max(min(rapid.SampledFrom([]int{4, 20, 70, 300, 3000, 100_000}).Draw(t, "limit"), largest), 1)
+	n := rapid.IntRange(max(limit/4, 1), limit).Draw(t, "extent")
+	return cmp.Or(n-n%rapid.SampledFrom([]int{1, 4, 32}).Draw(t, "multiple"), n)
 }
 
 // shape has no more elements than a budget, which any of its axes may take most of.
@@ -102,6 +105,17 @@ func TestRandomShapes(t *testing.T) {
 					check(t, c, gputest.Or("cpu")[0], tensor.Float32, 1e-3)
 				}
 			})
+		}
+	}
+}
+
+func TestRandomShapesSuitGPUs(t *testing.T) {
+	for name, draw := range families {
+		for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+			c := rapid.Custom(draw).Example(seed)
+			if err := gpucheck.Kernels(func() { evaluate(c, "cpu", tensor.Float32) }); err != nil {
+				t.Errorf("%s/%d, %v: %v", name, seed, c.shapes, err)
+			}
 		}
 	}
 }

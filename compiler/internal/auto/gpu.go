@@ -168,7 +168,7 @@ func (g gpu) flatten(st *lower.Stage, base string, loops []string, inner ...stri
 // groups and that over their items, which is the former if a group has one.
 func (g gpu) grid(st *lower.Stage, most int, loops []string, inner ...string) (group, item string) {
 	for _, l := range st.Loops {
-		if l.Reduction && l.Extent() == 1 { // its accumulators start just outside it
+		if l.Reduction && l.Extent() == 1 && !slices.Contains(inner, l.Name()) { // its accumulators start just outside it
 			inner = append([]string{l.Name()}, inner...)
 		}
 	}
