@@ -9,7 +9,7 @@ ROOT = pathlib.Path(__file__).parents[2]
 # A machine with a GPU tests that too. One without is what the others are for, so there it is no skip.
 REAL = ["cuda"] * bool(shutil.which("nvidia-smi"))
 DEVICES = ["opencl", "opencl_as_gpu", "cuda_stand_in", *REAL]
-SUITES = ["./tests/gpu", "./tests/ops", "./tests/chains", "./tests/kernels", "./tests/pipelines", "./tensorlib/pipeline"]
+SUITES = ["./tests/gpu", "./tests/ops", "./tests/chains", "./tests/pipelines", "./tensorlib/pipeline"]
 
 
 def go_test(*arguments):
@@ -30,9 +30,11 @@ def test_oclgrind_finds_nothing(rig):
 
 @pytest.mark.long
 @pytest.mark.parametrize("rig", DEVICES, indirect=True)
-def test_suites(rig):
+def test_suites(rig, request, monkeypatch):
+    monkeypatch.setenv("RAPID_CHECKS", "30")  # each case runs the driver's compiler
     go_test("./devices", "-run", "Images")
-    go_test(*SUITES)
+    # PoCL's own schedules are the CPU's, whose templates make test covers.
+    go_test(*["./tests/kernels"] * (request.node.callspec.params["rig"] != "opencl"), *SUITES)
 
 
 @pytest.mark.long
