@@ -32,6 +32,7 @@ func TestChangesKeepTheLoopsAroundThem(t *testing.T) {
 func TestBusiestLoop(t *testing.T) {
 	for code, want := range map[string]loop{
 		"f:\n 0  nop\n 1  nop\n 2  nop\n 3  jne 0x0\n 4  nop\n 5  vfmadd231ps\n 6  jne 0x5\n 7  jne 0x4\n 8  jmp 0x9\n 9  ret": {6, 7},
+		"f:\n 0  vfmadd231ps\n 1  jne 0x0\n 2  vmaskmovps\n 3  vfmadd231ps\n 4  jne 0x2":                                       {1, 2},
 		"f:\n 0  nop\n 1  ret\ng:\n 0  jmp 0x1\n 1  nop\n 2  jne 0x1":                                                          {5, 6},
 		"f() {\n  for (;;) {\n    for (;;) {\n      a;\n    }\n    fma;\n  }\n}":                                               {2, 4},
 	} {

@@ -47,18 +47,21 @@ func loopsOf(lines []string) (loops []loop) {
 	return loops
 }
 
-// busiest is the innermost loop with the most multiply-adds, and of those the longest.
+// busiest is the innermost loop with the most multiply-adds, and of those the shortest. With none, it is the longest.
 func busiest(lines []string, loops []loop) (best loop, found bool) {
 	bestScore := 0
 	for i, l := range loops {
 		if i+1 < len(loops) && l.holds(loops[i+1].first) {
 			continue
 		}
-		score := l.last - l.first + 1
+		score, products := l.last-l.first+1, 0
 		for _, line := range lines[l.first:l.last] {
 			if product.MatchString(line) {
-				score += len(lines)
+				products++
 			}
+		}
+		if products > 0 { // a longer loop with as many is a masked tail
+			score = (products+2)*len(lines) - score
 		}
 		if score > bestScore {
 			best, bestScore = l, score
