@@ -157,6 +157,9 @@ func (k *kernel) answerShell(request *wire.Message, handle handler) {
 	k.mu.Lock()
 	k.cancelWork = cancel
 	k.mu.Unlock()
+	if request.Type == "execute_request" {
+		k.server.AwaitSubscriber()
+	}
 	k.answer(ctx, wire.Shell, request, handle)
 }
 

@@ -266,3 +266,24 @@ def test_ports_in_use_get_one_line(gradbook, kernel):
     done = gradbook("kernel", kernel.manager.connection_file)
     [line] = done.stderr.splitlines()
     assert done.returncode == 1 and "address already in use" in line
+
+
+def test_a_cell_waits_for_sockets_that_join_late(kernelspec):
+    manager = KernelManager(kernel_name=kernelspec)
+    manager.start_kernel()
+    client = manager.blocking_client()  # each channel connects when it is first used
+    try:
+        client.kernel_info()
+        client.get_shell_msg(timeout=TIMEOUT)
+        client.execute("var n int; fmt.Scan(&n); n * 111", allow_stdin=True)
+        time.sleep(0.05)
+        published = client.iopub_channel
+        while published.get_msg(timeout=TIMEOUT)["msg_type"] != "execute_input":
+            pass
+        time.sleep(0.15)
+        assert client.get_stdin_msg(timeout=TIMEOUT)["msg_type"] == "input_request"
+        client.input("7")
+        assert published.get_msg(timeout=TIMEOUT)["content"]["data"]["text/plain"] == "777"
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)

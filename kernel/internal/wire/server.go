@@ -48,6 +48,7 @@ type Server struct {
 	listeners []net.Listener
 	inboxes   [IOPub]chan *Message
 	closed    chan struct{}
+	started   time.Time
 
 	mu      sync.Mutex
 	peers   map[*peer]bool
@@ -60,7 +61,7 @@ type Server struct {
 // Listen opens the channels. Dropped messages and clients are noted in logger.
 func Listen(config Config, logger *log.Logger) (*Server, error) {
 	s := &Server{
-		codec: newCodec(config), log: logger, closed: make(chan struct{}),
+		codec: newCodec(config), log: logger, closed: make(chan struct{}), started: time.Now(),
 		peers: map[*peer]bool{}, subscribers: map[*peer][]string{},
 	}
 	for channel := range IOPub {
@@ -85,9 +86,13 @@ func (s *Server) Messages(channel Channel) <-chan *Message { return s.inboxes[ch
 
 // Send sends a message on Shell, Control or Stdin to the client that sent parent.
 func (s *Server) Send(channel Channel, parent *Message, kind string, content any) error {
-	s.mu.Lock()
-	client := s.clients[channel][parent.sender]
-	s.mu.Unlock()
+	var client *peer
+	s.awaitJoining(func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		client = s.clients[channel][parent.sender]
+		return client != nil || channel != Stdin // on the others it has been connected
+	})
 	if client == nil {
 		return ErrNoClient
 	}
