@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/gradbook/gradbook/compiler"
+	"github.com/gradbook/gradbook/internal/anatomy"
 	"github.com/gradbook/gradbook/internal/graph"
 )
 
@@ -23,7 +24,7 @@ var watches struct {
 
 // Watch runs f, and lists the schedule of each plan that any goroutine computed meanwhile, once. It keeps the first
 // hundred, and counts the others. It is for the views, and no promise.
-func Watch(f func()) (schedules []*compiler.Schedule, others int) {
+func Watch(f func()) (schedules []*compiler.Schedule, others anatomy.Omitted) {
 	w := &watch{seen: map[*compilation]bool{}}
 	watches.Lock()
 	watches.active = append(watches.active, w)
@@ -32,7 +33,7 @@ func Watch(f func()) (schedules []*compiler.Schedule, others int) {
 		watches.Lock()
 		defer watches.Unlock()
 		watches.active = slices.DeleteFunc(watches.active, func(other *watch) bool { return other == w })
-		schedules, others = w.schedules, len(w.seen)-len(w.schedules)
+		schedules, others = w.schedules, anatomy.Omitted(len(w.seen)-len(w.schedules))
 	}()
 	f()
 	return nil, 0

@@ -66,7 +66,7 @@ func kernelView(view func(subjects ...any) *viz.View) func(*execution, part) err
 			return err
 		}
 		if others > 0 {
-			say("The view has the first %d of the cell's %s.", len(schedules), display.Plural(len(schedules)+others, "plan"))
+			say("The view has the first %d of the cell's %s.", len(schedules), display.Plural(len(schedules)+int(others), "plan"))
 		}
 		return x.showView(a.file, func() *viz.View {
 			var subjects []any

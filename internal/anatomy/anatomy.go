@@ -51,3 +51,6 @@ type Node struct {
 	// HasLoops is whether it is more than an expression, as a product or a sum is.
 	HasLoops bool
 }
+
+// Omitted counts the plans that a watch saw and did not keep.
+type Omitted int

@@ -31,7 +31,7 @@ var update = flag.Bool("update", false, "append new features to "+pinned)
 // seams are exported only so that the next folder up can call them. They have internal types, and are no promise.
 var seams = []string{
 	"compiler.Compile", "compiler.Dissect", "compiler.NewSchedule", "compiler.NewTrial", "compiler.Outline",
-	"devices.Run", "devices.Compute", "devices.Free", "devices.Read", "devices.Schedule", "devices.Timeline", "devices.Upload",
+	"devices.Run", "devices.Watch", "devices.Compute", "devices.Free", "devices.Read", "devices.Schedule", "devices.Timeline", "devices.Upload",
 	"viz.Render",
 }
 

@@ -55,7 +55,6 @@ var own = []table.Package{
 		{Name: "SetDefault", Value: devices.SetDefault},
 		{Name: "Time", Value: devices.Time},
 		{Name: "Use", Value: devices.Use},
-		{Name: "Watch", Value: devices.Watch},
 	}},
 	{Path: "github.com/gradbook/gradbook/tensorlib/coreml", Name: "coreml", Automatic: true, Symbols: []table.Symbol{
 		{Name: "AppendBlobs", Value: tensorlib_coreml.AppendBlobs},
